@@ -1,0 +1,3 @@
+from bugsgen.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Work on results, whichever engine made them."""

@@ -1,0 +1,67 @@
+"""Whether a posterior can be trusted: R-hat and effective sample size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+from arviz_stats.base import array_stats
+
+from bugsgen.analysis.parameters import free_parameters
+
+RHAT_LIMIT = 1.05
+FEWEST_DRAWS = 8
+
+
+def r_hat_and_ess(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rank-normalised split R-hat and bulk ESS of (parameter, chain, draw). NaN where undefined."""
+    count, chains, length = draws.shape
+    if length < FEWEST_DRAWS:
+        return np.full(count, np.nan), np.full(count, np.nan)
+    # ArviZ gives one chain no R-hat, so compare its halves.
+    compared = draws if chains > 1 else draws[:, 0, length % 2 :].reshape(count, 2, -1)
+    with np.errstate(all="ignore"):
+        return array_stats.rhat(compared), array_stats.ess(draws, method="bulk")
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    labels: list[str]
+    r_hat: np.ndarray
+    ess: np.ndarray
+    ess_target: int
+
+    @property
+    def failing(self) -> np.ndarray:
+        """The positions of the parameters that miss a criterion, worst first. NaN is a miss."""
+        missed = np.flatnonzero(~((self.r_hat < RHAT_LIMIT) & (self.ess >= self.ess_target)))
+        return missed[np.argsort(np.nan_to_num(self.ess[missed]), kind="stable")]
+
+    @property
+    def converged(self) -> bool:
+        return not len(self.failing)
+
+    @property
+    def extremes(self) -> str:
+        return f"largest R-hat {self.r_hat.max():.3f}, smallest bulk ESS {self.ess.min():.0f}"
+
+    def __str__(self) -> str:
+        if self.converged:
+            return f"Converged: {self.extremes}."
+        worst = "; ".join(
+            f"{self.labels[at]} (R-hat {self.r_hat[at]:.3f}, ESS {self.ess[at]:.0f})"
+            for at in self.failing[:5]
+        )
+        return (
+            f"Not converged: {len(self.failing)} of {len(self.labels)} parameters miss "
+            f"R-hat < {RHAT_LIMIT} or bulk ESS >= {self.ess_target}. Worst: {worst}."
+        )
+
+
+def diagnose(result: xr.DataTree, ess_target: int) -> Diagnosis:
+    labels, draws = free_parameters(result["posterior"])
+    return Diagnosis(labels, *r_hat_and_ess(draws), ess_target)
+
+
+def record(result: xr.DataTree, diagnosis: Diagnosis) -> None:
+    """Store the verdict in the result. netCDF has no booleans."""
+    result.attrs.update(converged=int(diagnosis.converged), diagnosis=str(diagnosis))

@@ -1,0 +1,1 @@
+"""Files and frames into one validated, labelled `Data`."""

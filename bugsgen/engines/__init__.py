@@ -1,0 +1,1 @@
+"""Running chains until they converge."""

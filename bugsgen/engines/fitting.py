@@ -1,0 +1,188 @@
+"""`fit`: run chains for a stated length, or until they converge."""
+
+import math
+import secrets
+import time
+import warnings
+from typing import Any
+
+import xarray as xr
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from bugsgen.analysis.convergence import diagnose, record
+from bugsgen.data.dataset import Data
+from bugsgen.data.reader import Source, data_for
+from bugsgen.engines import jags
+from bugsgen.engines.engine import Job
+from bugsgen.engines.processes import ChainProcesses
+from bugsgen.engines.store import Store, capacity
+from bugsgen.errors import ConvergenceWarning, EngineError, ModelError
+from bugsgen.language.keys import override
+from bugsgen.model.keys import SampleKeys
+from bugsgen.model.model import Model
+from bugsgen.results import build_result
+from bugsgen.targets.starts import starts
+from bugsgen.validation import doubts
+
+_ENGINES = {"jags": jags.prepare}
+_CHAINS = 4
+_FIRST_CHECK = 200  # iterations after burn-in
+_GROWTH = 1.2
+_BLOCK_SECONDS = 1.0
+_MOST_IN_BLOCK = 0.02  # of the store, which bounds the draws in transit
+
+
+def fit(
+    model: Model,
+    data: Data | Source | None = None,
+    *,
+    literal: bool = False,
+    progress: bool = True,
+    **keys: Any,
+) -> xr.DataTree:
+    """Sample the posterior, and return it as ArviZ InferenceData.
+
+    `data` comes from `read_data`, or is a DataFrame or path to read by the model's data keys; None takes
+    the model's own file. Keyword arguments are the keys of the `sample` block, and override the model's.
+    `literal` runs the paper's code as it stands, in place of the tuned form.
+
+    A result that has not converged comes with a `ConvergenceWarning`. Ctrl-C returns the draws so far.
+    """
+    settings = override(model.sample, keys)
+    checked = data_for(model, data)
+    for doubt in doubts(model, checked):
+        warnings.warn(doubt, stacklevel=2)
+    seed = secrets.randbelow(2**31) if settings.seed is None else settings.seed
+    chain_starts = starts(model, checked, settings.chains or _CHAINS, seed)
+    job = _ENGINES[settings.engine](model, checked, chain_starts, settings, literal=literal)
+    result = _Run(model, checked, settings, job, seed, progress).execute()
+    if not result.attrs["converged"]:
+        warnings.warn(result.attrs["diagnosis"], ConvergenceWarning, stacklevel=2)
+    return result
+
+
+class _Run:
+    """One fit. Time decides how iterations are cut into blocks, never which of them are kept or checked."""
+
+    def __init__(
+        self, model: Model, data: Data, keys: SampleKeys, job: Job, seed: int, progress: bool
+    ) -> None:
+        self.model, self.data, self.keys, self.job, self.seed = model, data, keys, job, seed
+        self.store = self._new_store()
+        self.processes = ChainProcesses(len(job.chains))
+        self.started = time.monotonic()
+        self.pace = 1  # iterations in a block
+        self.bar = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(bar_width=20),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+            TextColumn("{task.fields[state]}", markup=False),
+            console=Console(stderr=True),
+            disable=not progress,
+            redirect_stdout=False,
+        )
+        self.task = self.bar.add_task(model.name, total=None, state="compiling")
+
+    def _new_store(self) -> Store:
+        keys, chains = self.keys, len(self.job.chains)
+        persons = {side.role.trait for side in self.model.sides}
+        most = capacity(self.data.shapes(self.model), persons, chains)
+        if keys.draws is None:
+            if 2 * keys.ess > most * chains:
+                raise ModelError(f"ess can be at most {most * chains // 2} here: no more draws fit in memory")
+            room = min(most, max(1000, 10 * keys.ess // chains))
+            return Store(room - room % 2, keys.thin, persons)
+        factor = math.ceil(keys.draws / most)
+        if factor > 1:
+            cause = f"{keys.draws} draws a chain exceed the memory budget; one in {factor} of them is kept"
+            warnings.warn(cause, stacklevel=4)
+        return Store(keys.draws // factor, keys.thin * factor, persons)
+
+    def execute(self) -> xr.DataTree:
+        try:
+            with self.bar, self.processes:
+                self.processes.start(self.job.chains)
+                stopped = self._sample()
+        except KeyboardInterrupt:
+            if not self.store.count:
+                raise
+            stopped = "interrupted"
+        except EngineError as error:
+            error.partial = self._finish("failed") if self.store.count else None
+            raise
+        return self._finish(stopped)
+
+    @property
+    def overdue(self) -> bool:
+        return self.keys.draws is None and time.monotonic() - self.started > 60 * self.keys.max_minutes
+
+    def _sample(self) -> str:
+        """Run the chains, and say why they stopped."""
+        self._warm_up()
+        self.bar.update(self.task, state="sampling")
+        if self.keys.draws is not None:
+            self._extend(self.store.room * self.store.stride)
+            return "draws"
+        length = _FIRST_CHECK
+        while True:
+            self._extend(length)
+            diagnosis = diagnose(self._result(), self.keys.ess)
+            self.bar.update(self.task, state=diagnosis.extremes)
+            if diagnosis.converged:
+                return "converged"
+            if self.overdue:
+                return "max_minutes"
+            length = math.ceil(self.store.iterations * _GROWTH)
+
+    def _warm_up(self) -> None:
+        self.bar.update(self.task, total=self.job.burnin, state="burn-in")
+        done = 0
+        while done < self.job.burnin:
+            if self.overdue:
+                raise EngineError(f"max_minutes ran out after {done} of {self.job.burnin} burn-in iterations")
+            block = min(self.pace, self.job.burnin - done)
+            self._step(block, "warm_up", block)
+            done += block
+
+    def _extend(self, iterations: int) -> None:
+        store = self.store
+        self.bar.update(self.task, total=self.job.burnin + iterations)
+        while store.iterations < iterations and not (store.count and self.overdue):
+            if store.count == store.room:
+                store.halve()
+            wanted = math.ceil((iterations - store.iterations) / store.stride)
+            paced = min(self.pace // store.stride, int(_MOST_IN_BLOCK * store.room))
+            count = min(wanted, store.room - store.count, max(paced, 1))
+            store.add(self._step(count * store.stride, "sample", count, store.stride))
+
+    def _step(self, iterations: int, method: str, *arguments: int) -> list[Any]:
+        began = time.monotonic()
+        returned = self.processes.call(method, *arguments)
+        fitting = iterations * _BLOCK_SECONDS / max(time.monotonic() - began, 1e-3)
+        self.pace = max(1, min(int(fitting), 4 * iterations))
+        self.bar.advance(self.task, iterations)
+        return returned
+
+    def _result(self) -> xr.DataTree:
+        # With no length given, burn-in grows with the run: slow chains need more of it.
+        skip = self.store.count // 10 if self.keys.draws is None and self.keys.burnin is None else 0
+        return build_result(
+            self.model,
+            self.data,
+            self.store.draws(skip),
+            engine=self.keys.engine,
+            seed=self.seed,
+            burnin=self.job.burnin + skip * self.store.stride,
+            thin=self.store.stride,
+            **self.job.facts,
+        )
+
+    def _finish(self, stopped: str) -> xr.DataTree:
+        result = self._result()
+        record(result, diagnose(result, self.keys.ess))
+        result.attrs.update(
+            stopped=stopped, seconds=time.monotonic() - self.started, cpu_seconds=self.processes.cpu_seconds
+        )
+        return result

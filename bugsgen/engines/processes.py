@@ -1,0 +1,82 @@
+"""A process for each chain, all moving in step."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_EXCEPTION, BrokenExecutor, wait
+from typing import Any
+
+from loky import ProcessPoolExecutor
+
+from bugsgen.engines.engine import Chain
+from bugsgen.errors import EngineError
+
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+_chain: Chain  # in a worker, the chain that it owns
+
+
+class ChainProcesses:
+    """loky, unlike multiprocessing, neither forks the caller nor runs the caller's script again."""
+
+    def __init__(self, count: int) -> None:
+        self.cpu_seconds = 0.0
+        self._pools = [
+            ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD)
+            for _ in range(count)
+        ]
+
+    def __enter__(self) -> "ChainProcesses":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for pool in self._pools:
+            pool.shutdown(kill_workers=True)
+
+    def start(self, builders: list[Callable[[], Chain]]) -> None:
+        self._gather((_build, builder) for builder in builders)
+
+    def call(self, method: str, *arguments: int) -> list[Any]:
+        """Call a method of every chain, and wait for all."""
+        return self._gather((_call, method, *arguments) for _ in self._pools)
+
+    def _gather(self, tasks: Iterable[tuple[Any, ...]]) -> list[Any]:
+        try:
+            futures = [pool.submit(_timed, *task) for pool, task in zip(self._pools, tasks, strict=True)]
+            for finished in wait(futures, return_when=FIRST_EXCEPTION).done:
+                finished.result()
+            values, seconds = zip(*(future.result() for future in futures), strict=True)
+        except BrokenExecutor:
+            raise EngineError("a chain's process died; it was killed, crashed or ran out of memory") from None
+        self.cpu_seconds = sum(seconds)
+        return list(values)
+
+
+def _follow(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and end when it does, however it ends."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    if os.name == "posix":  # elsewhere an orphan keeps its parent's id
+        threading.Thread(target=watch, daemon=True).start()
+
+
+def _timed(task: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    try:
+        return task(*arguments), time.process_time()
+    except Exception as error:  # an engine's own errors cannot be pickled
+        raise EngineError(f"the engine failed: {str(error).strip() or repr(error)}") from None
+
+
+def _build(builder: Callable[[], Chain]) -> None:
+    global _chain
+    _chain = builder()
+
+
+def _call(method: str, *arguments: int) -> Any:
+    return getattr(_chain, method)(*arguments)

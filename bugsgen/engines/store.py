@@ -1,0 +1,58 @@
+"""Draws kept in a fixed amount of memory, however long the chains run."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from bugsgen.engines.engine import Draws
+
+BUDGET_BYTES = 512 * 2**20
+_FEWEST_DRAWS = 1000  # over all chains; with very many persons this overrides the budget
+
+
+def _dtype(name: str, person_variables: set[str]) -> type:
+    # Seven digits are far more than a person's posterior holds, at half the memory.
+    return np.float32 if name in person_variables else np.float64
+
+
+def capacity(shapes: Mapping[str, tuple[int, ...]], person_variables: set[str], chains: int) -> int:
+    """How many draws a chain may keep."""
+    size = sum(
+        math.prod(shape) * np.dtype(_dtype(name, person_variables)).itemsize for name, shape in shapes.items()
+    )
+    return max(BUDGET_BYTES // size, _FEWEST_DRAWS) // chains
+
+
+class Store:
+    """Every `stride`-th iteration of every variable, so that draws stay paired."""
+
+    def __init__(self, room: int, stride: int, person_variables: set[str]) -> None:
+        self.room, self.stride, self.count = room, stride, 0
+        self._person_variables = person_variables
+        self._arrays: Draws = {}
+
+    @property
+    def iterations(self) -> int:
+        return self.count * self.stride
+
+    def add(self, blocks: list[Draws]) -> None:
+        """Append a block of draws from each chain."""
+        for name, first in blocks[0].items():
+            if name not in self._arrays:
+                shape = (len(blocks), self.room, *first.shape[1:])
+                self._arrays[name] = np.empty(shape, _dtype(name, self._person_variables))
+            for chain, block in enumerate(blocks):
+                self._arrays[name][chain, self.count : self.count + len(first)] = block[name]
+        self.count += len(first)
+
+    def halve(self) -> None:
+        """Drop every other draw, and double the stride. The count must be even."""
+        halved = {name: np.empty_like(array) for name, array in self._arrays.items()}
+        for name, array in self._arrays.items():
+            halved[name][:, : self.count // 2] = array[:, 1 : self.count : 2]
+        # One assignment, so that Ctrl-C finds the variables all thinned or none.
+        self._arrays, self.count, self.stride = halved, self.count // 2, self.stride * 2
+
+    def draws(self, skip: int) -> Draws:
+        return {name: array[:, skip : self.count] for name, array in self._arrays.items()}

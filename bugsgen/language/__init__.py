@@ -1,0 +1,1 @@
+"""The model language: a lark tree with positions, then a checked `Model`."""

@@ -1,0 +1,136 @@
+"""The four ways to write a Q-matrix, and the checks they share."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from bugsgen.errors import ModelError, listing, unknown
+from bugsgen.language.items import item_list
+from bugsgen.language.syntax import Node, Source, text
+from bugsgen.model.place import Place
+from bugsgen.model.qmatrix import QMatrix
+from bugsgen.tables import fold, read_table
+
+type Where = Place | str
+type Locate = Callable[[int, int], Where]  # a row (-1 is the header) and a column
+
+_ENTRIES = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "0,0": 0, "1,0": 1}
+
+
+def read_qmatrix(source: Source, statement: Node, folder: Path, items: Sequence[str] | None) -> QMatrix:
+    """The Q-matrix of a statement; `items` are those of an `items` statement, if there is one."""
+    name, *body = statement.children
+    place = source.place(name)
+    if statement.data == "qmatrix_file":
+        return _from_file(source, text(name), place, folder, body, items)
+    for line in body:
+        if line.data != body[0].data:
+            raise source.error(line, "write either 'dimension: items' on every line, or a 0/1 table")
+    if body[0].data == "q_dimension":
+        return _from_lists(source, text(name), place, body, items)
+    header, *rows = (line.children for line in body)
+    for row in rows:
+        if len(row) != len(header):
+            raise source.error(row[0], f"this row has {len(row)} cells, the header {len(header)}")
+    if not rows:
+        raise source.error(header[0], "the table has a header and no rows")
+    cells = [[text(cell) for cell in row] for row in (header, *rows)]
+    return _from_table(text(name), place, cells, lambda r, c: source.place(body[r + 1].children[c]), items)
+
+
+def _from_lists(
+    source: Source, name: str, place: Place, lines: list[Node], known: Sequence[str] | None
+) -> QMatrix:
+    members = [item_list(source, line.children[1:]) for line in lines]
+    nodes = {item: node for listed in members for item, node in listed.items()}
+    items = list(nodes)
+    cells = [["item", *(text(line.children[0]) for line in lines)]]
+    cells += [[item, *(str(int(item in listed)) for listed in members)] for item in items]
+
+    def locate(row: int, column: int) -> Where:
+        return source.place(lines[column - 1] if row < 0 else nodes[items[row]])
+
+    return _from_table(name, place, cells, locate, known)
+
+
+def _from_file(
+    source: Source, name: str, place: Place, folder: Path, body: list[Node], known: Sequence[str] | None
+) -> QMatrix:
+    table = read_table(folder / text(body[0]), source.place(body[0]))
+    table = table.take([row for row in range(len(table)) if any(column[row] for column in table.columns)])
+    # R and pandas write row numbers under no heading.
+    counted = ([str(row + start) for row in range(len(table))] for start in (0, 1))
+    numbered = not table.header[0] and table.columns[0] in counted
+    first = int(numbered and len(table.header) > 1 and list(table.columns[0]) != list(known or ()))
+
+    def locate(row: int, column: int) -> Where:
+        return table.source if row < 0 else table.place(row, first + column)
+
+    if len(body) == 1:
+        cells = [table.header[first:], *map(list, zip(*table.columns[first:], strict=True))]
+        return _from_table(name, place, cells, locate, known)
+    by = table.require(text(body[1]), source.place(body[1]))
+    if by <= first:
+        raise source.error(body[1], "the first column holds the items; name the column of their dimensions")
+    labels = table.columns[by]
+    dimensions = {fold(label): label for label in reversed(labels) if label}
+    order = list(dict.fromkeys(fold(label) for label in labels if label))
+    cells = [["item", *(dimensions[key] for key in order)]]
+    for item, label in zip(table.columns[first], labels, strict=True):
+        cells.append([item, *(str(int(fold(label) == key)) for key in order)])
+    return _from_table(name, place, cells, locate, known)
+
+
+def _from_table(
+    name: str, place: Place, cells: list[list[str]], locate: Locate, known: Sequence[str] | None
+) -> QMatrix:
+    header, *rows = cells
+    labels = [row[0] for row in rows]
+    # A column of 0s and 1s with one slip in it is still a dimension, and the slip is reported.
+    named = fold(header[0]) in ("", "item") or 2 * sum(label in _ENTRIES for label in labels) <= len(labels)
+    named = named or (len(set(labels)) == len(labels) > 2)
+    first = int(named)
+    if len(header) == first:
+        raise ModelError("the Q-matrix has no dimensions", place)
+    if all(label in _ENTRIES for label in header[first:]) and header[first:] != ["0", "1"]:
+        raise ModelError("the first row must name the dimensions", locate(-1, 0))
+    for column in range(first, len(header)):
+        if not header[column] or header[column] in header[first:column]:
+            raise ModelError(f"dimension '{header[column]}' needs a name of its own", locate(-1, column))
+        for at, row in enumerate(rows):
+            if row[column] not in _ENTRIES:
+                raise ModelError(f"a Q-matrix holds 0 or 1, not '{row[column]}'", locate(at, column))
+    if named:
+        _check_items(labels, known, locate)
+    entries = tuple(tuple(_ENTRIES[cell] for cell in row[first:]) for row in rows)
+    for at, loadings in enumerate(entries):
+        if not any(loadings):
+            item = f"item '{labels[at]}'" if named else f"item {at + 1}"
+            raise ModelError(f"{item} loads on no dimension: its row is all zero", locate(at, 0))
+    _check_columns(np.array(entries), header[first:], lambda column: locate(-1, first + column))
+    return QMatrix(name, tuple(header[first:]), tuple(labels) if named else None, entries, place)
+
+
+def _check_items(labels: list[str], known: Sequence[str] | None, locate: Locate) -> None:
+    seen: set[str] = set()
+    allowed = set(known or labels)
+    for row, label in enumerate(labels):
+        if not label or label in seen:
+            raise ModelError(
+                f"item '{label}' has two rows" if label else "an item needs a name", locate(row, 0)
+            )
+        if label not in allowed:
+            raise ModelError(unknown("item", label, allowed), locate(row, 0))
+        seen.add(label)
+
+
+def _check_columns(entries: np.ndarray, dimensions: list[str], locate: Callable[[int], Where]) -> None:
+    for column, dimension in enumerate(dimensions):
+        if not entries[:, column].any():
+            raise ModelError(f"dimension '{dimension}' has no item: its column is all zero", locate(column))
+        if np.linalg.matrix_rank(entries[:, : column + 1]) <= column:
+            weights = np.linalg.lstsq(entries[:, :column], entries[:, column])[0]
+            others = listing(f"'{dimensions[other]}'" for other in np.flatnonzero(abs(weights) > 1e-8))
+            cause = f"dimension '{dimension}' cannot be told apart from {others}: the columns are dependent"
+            raise ModelError(cause, locate(column))

@@ -1,0 +1,1 @@
+"""What a model is: immutable descriptions that depend on nothing else in the package."""

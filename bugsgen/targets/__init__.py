@@ -1,0 +1,1 @@
+"""A `Model` in the dialect of another program, with its data and starting values."""

@@ -1,0 +1,75 @@
+"""The tuned form: the literal form's posterior, arranged for JAGS's block sampler."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bugsgen.data.dataset import Data
+from bugsgen.model.model import Side
+from bugsgen.targets.bugs import Literal, precision
+from bugsgen.targets.program import Values
+from bugsgen.targets.starts import Start
+
+
+def _sums(side: Side) -> list[tuple[int, ...]]:
+    """The distinct rows of a Q-matrix with cross-loadings. Items that share a row share its sum."""
+    rows = sorted(set(side.qmatrix.rows), reverse=True) if side.qmatrix else []
+    return rows if any(sum(row) > 1 for row in rows) else []
+
+
+def _expanded(side: Side) -> list[bool]:
+    """Which traits get a scale of their own.
+
+    A step in a scale costs several passes over its cells. That pays where the cells say little about a
+    person: a few discrete responses, or a single time. Without a Q-matrix, the code cannot tell how many.
+    """
+    discrete = side.family.head.discrete
+    if side.qmatrix is None:
+        return [discrete]
+    return [count < (10 if discrete else 2) for count in np.sum(side.qmatrix.rows, axis=0).tolist()]
+
+
+@dataclass(frozen=True)
+class Tuned(Literal):
+    template = "tuned.jags.j2"
+    jags_modules = ("glm",)
+
+    def context(self) -> dict[str, Any]:
+        traits = [
+            {"node": f"{side.role.trait}[n, {k}]", "expanded": expanded}
+            for side in self.model.sides
+            for k, expanded in enumerate(_expanded(side), 1)
+        ]
+        return super().context() | {"traits": traits}
+
+    def side_context(self, side: Side) -> dict[str, Any]:
+        sums = [[f"{side.role.trait}[n, {k + 1}]" for k in np.flatnonzero(row)] for row in _sums(side)]
+        return super().side_context(side) | {"sums": sums}
+
+    def trait(self, side: Side, person: str, item: str) -> str:
+        # A look-up in place of inprod, so that a cell depends only on the traits that it loads on.
+        name = side.role.trait
+        if len(side.dimensions) == 1:
+            return super().trait(side, person, item)
+        return f"{name}{'_sum' if _sums(side) else ''}[{person}, {name}_column[{item}]]"
+
+    def constants(self, data: Data) -> Values:
+        values = {
+            "zero_person": np.zeros((len(data.persons), len(self.model.traits))),
+            "zero_item": np.zeros((len(data.items), len(self.model.sides))),
+        }
+        for side in self.model.sides:
+            if side.qmatrix and len(side.dimensions) > 1:
+                sums, rows = _sums(side), side.qmatrix.rows_for(data.items)
+                columns = [sums.index(row) if sums else row.index(1) for row in rows]
+                values[f"{side.role.trait}_column"] = np.array(columns) + 1
+        return values
+
+    def inits(self, start: Start) -> Values:
+        values = {"raw": start.person, "Omega_raw": precision(start.person_covariance)}
+        values |= {location.name: start.item[:, at] for at, location in enumerate(self.model.locations)}
+        expanded = [flag for side in self.model.sides for flag in _expanded(side)]
+        if any(expanded):
+            values["s"] = np.ma.masked_array(np.ones(len(expanded)), np.logical_not(expanded))
+        return values | self.item_prior_inits(start)
