@@ -155,8 +155,8 @@ def _print_summary(result: "DataTree") -> None:
     from rich.console import Console
     from rich.table import Table
 
-    sizes, estimates = result["posterior"].sizes, bugsgen.summary(result)
-    title = f"{result.attrs['name']}: {sizes['chain']} chains of {sizes['draw']} draws, seed {result.attrs['seed']}"
+    facts, sizes, estimates = result.attrs, result["posterior"].sizes, bugsgen.summary(result)
+    title = f"{facts['name']}: {sizes['chain']} chains of {sizes['draw']} draws, seed {facts['seed']}"
     table = Table("parameter", title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
     for column in estimates.columns:
         table.add_column(column, justify="right")

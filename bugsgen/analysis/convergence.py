@@ -58,7 +58,7 @@ class Diagnosis:
 
 
 def diagnose(result: xr.DataTree, ess_target: int) -> Diagnosis:
-    labels, draws = free_parameters(result["posterior"])
+    labels, draws = free_parameters(result)
     return Diagnosis(labels, *r_hat_and_ess(draws), ess_target)
 
 

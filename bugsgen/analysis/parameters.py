@@ -1,19 +1,18 @@
 """The free item and population parameters of a posterior, side by side."""
 
 from collections.abc import Iterator
-from itertools import product
 
 import numpy as np
 import xarray as xr
 
 
-def free_parameters(posterior: xr.Dataset | xr.DataTree) -> tuple[list[str], np.ndarray]:
+def free_parameters(result: xr.DataTree) -> tuple[list[str], np.ndarray]:
     """Their labels, and their draws as (parameter, chain, draw)."""
-    labels, draws = zip(*_scalars(posterior), strict=True)
+    labels, draws = zip(*_scalars(result.children["posterior"]), strict=True)
     return list(labels), np.stack(draws)
 
 
-def _scalars(posterior: xr.Dataset | xr.DataTree) -> Iterator[tuple[str, np.ndarray]]:
+def _scalars(posterior: xr.DataTree) -> Iterator[tuple[str, np.ndarray]]:
     for name, variable in posterior.data_vars.items():
         dims = variable.dims[2:]
         if "person" in dims:
@@ -22,7 +21,7 @@ def _scalars(posterior: xr.Dataset | xr.DataTree) -> Iterator[tuple[str, np.ndar
         # A symmetric matrix counts once, and a correlation matrix's diagonal is constant by declaration.
         gap = int(str(name).startswith("Cor_"))
         symmetric = len(dims) == 2 and dims[1] == f"{dims[0]}2"
-        for index in product(*map(range, values.shape[2:])):
+        for index in np.ndindex(values.shape[2:]):
             if not symmetric or index[1] - index[0] >= gap:
                 subscript = ", ".join(str(labels[at]) for labels, at in zip(coords, index, strict=True))
-                yield f"{name}[{subscript}]" if dims else str(name), values[:, :, *index]
+                yield f"{name}[{subscript}]" if dims else str(name), values[(..., *index)]

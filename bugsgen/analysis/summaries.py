@@ -15,7 +15,7 @@ def summary(result: Result) -> pd.DataFrame:
     if not isinstance(result, xr.DataTree):
         with open_result(result) as opened:
             return summary(opened)
-    labels, draws = free_parameters(result["posterior"])
+    labels, draws = free_parameters(result)
     pooled = draws.reshape(len(labels), -1)
     lower, upper = np.quantile(pooled, [0.025, 0.975], axis=1)
     r_hat, ess = r_hat_and_ess(draws)

@@ -78,12 +78,15 @@ class Wide:
             len(set(names)) < len(names) or not all(name.isdigit() for name in names)
         ):
             raise DataError("the first row holds values, not names; set header = none", table.source)
-        return tuple(found.values())
+        items = tuple(found.values())
+        for side in sides:  # a column such as `age` is better reported as such than by its first value
+            self.columns(side.role, items, "; if it is no item, list those that are under `items`")
+        return items
 
-    def columns(self, role: Role, items: tuple[str, ...]) -> list[int]:
+    def columns(self, role: Role, items: tuple[str, ...], advice: str = "") -> list[int]:
         table, pattern, key = self.tables[role], self.pattern(role), _KEYS[role]
         if pattern != IN_ORDER:
-            advice = f' (looked for as {key} = "{pattern}")'
+            advice = f' (looked for as {key} = "{pattern}"{advice})'
             place = self.keys.places.get(key)
             return [table.require(pattern.replace(_ITEM, item), place, advice) for item in items]
         free = self.free_columns(table)

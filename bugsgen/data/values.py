@@ -72,7 +72,7 @@ def _scored(table: Table, column: int, keys: DataKeys, advice: str) -> np.ndarra
 def _log_seconds(table: Table, column: int, keys: DataKeys) -> np.ndarray:
     if keys.time_unit is None:
         raise DataError(
-            f"the unit of the times is not stated; set the data key time_unit to one of {listing(TIME_UNITS)}",
+            f"the times have no stated unit; set the data key time_unit to one of {listing(TIME_UNITS)}",
             keys.places.get("file", table.source),
         )
     logged, offset = TIME_UNITS[keys.time_unit]

@@ -2,7 +2,9 @@
 
 import sys
 from functools import partial
-from importlib.util import LazyLoader, find_spec, module_from_spec
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,8 @@ from bugsgen.model.model import Model
 from bugsgen.targets.bugs import Literal
 from bugsgen.targets.starts import Start
 from bugsgen.targets.tuned import Tuned
+
+_MONITOR_BYTES = 16 * 2**20
 
 
 def prepare(model: Model, data: Data, starts: list[Start], keys: SampleKeys, *, literal: bool) -> Job:
@@ -42,6 +46,7 @@ class JagsChain:
         for module in ("basemod", "bugs", *program.jags_modules):  # glm is used only if it comes last
             pyjags.load_module(module)
         self.shapes = data.shapes(program.model)
+        self.stride, self.held_bytes = 0, 0  # of the monitors
         generator = {".RNG.name": "base::Mersenne-Twister", ".RNG.seed": start.seed}
         self.jags = pyjags.Model(
             code=program.code(),
@@ -53,25 +58,37 @@ class JagsChain:
         )
 
     def warm_up(self, iterations: int) -> None:
-        self.jags.update(iterations)  # samplers adapt until the first draw is monitored
+        self.jags.update(iterations)
 
     def sample(self, count: int, stride: int) -> Draws:
-        if stride > 1:
-            self.jags.update(stride - 1)
-        monitored = self.jags.sample((count - 1) * stride + 1, vars=list(self.shapes), thin=stride)
-        # pyjags gives (*shape, draw, chain).
+        console, iterations = self.jags.console, count * stride
+        # Setting or clearing a monitor walks the whole graph, at the cost of an iteration; so the
+        # monitors stay set from block to block, until they have grown large.
+        if stride != self.stride or self.held_bytes > _MONITOR_BYTES:
+            console.adaptOff()
+            console.update(stride - 1)  # a new monitor keeps the very next iteration
+            iterations -= stride - 1
+            for name in self.shapes:
+                if self.stride:
+                    console.clearMonitor(name, "trace")
+                console.setMonitor(name, stride, "trace")
+            self.stride = stride
+        console.update(iterations)
+        held = console.dumpMonitors("trace", False)  # each is (*shape, draw, chain)
+        self.held_bytes = sum(values.nbytes for values in held.values())
         return {
-            name: np.moveaxis(np.ma.filled(monitored[name], np.nan)[..., 0], -1, 0).reshape(count, *shape)
+            name: np.moveaxis(held[name][..., -count:, 0], -1, 0).reshape(count, *shape)
             for name, shape in self.shapes.items()
         }
 
 
 def _import_pyjags() -> Any:
-    # pyjags imports ArviZ, which a chain never uses; put off, that saves seconds and 250 MB a chain.
-    if "arviz" not in sys.modules and (spec := find_spec("arviz")) and spec.loader:
-        spec.loader = LazyLoader(spec.loader)
-        sys.modules["arviz"] = module_from_spec(spec)
-        spec.loader.exec_module(sys.modules["arviz"])
-    import pyjags
-
-    return pyjags
+    # pyjags imports ArviZ for helpers that a chain never calls. A blank stand-in, for the length of
+    # the import, saves each chain's process two seconds and 250 MB.
+    blank = ModuleType("arviz")
+    sys.modules.setdefault("arviz", blank)
+    try:
+        return import_module("pyjags")
+    finally:
+        if sys.modules["arviz"] is blank:
+            del sys.modules["arviz"]

@@ -7,7 +7,16 @@ import numpy as np
 
 from bugsgen.errors import listing, unknown
 from bugsgen.language.syntax import Node, Source, number, positive, text
-from bugsgen.model.priors import Gamma, InverseGamma, InverseWishart, LogNormal, Normal, PowerPrior, Prior
+from bugsgen.model.priors import (
+    Gamma,
+    InverseGamma,
+    InverseWishart,
+    LogNormal,
+    Normal,
+    PowerPrior,
+    Prior,
+    spell,
+)
 
 _SPREADS: dict[str, Callable[[float], float]] = {
     "sd": lambda sd: sd * sd,
@@ -89,7 +98,7 @@ class _Call:
             raise self.source.error(
                 self.arguments[spreads[0]], "the variance must lie between 1e-30 and 1e30"
             )
-        return variance
+        return float(spell(variance))
 
     def on_positives(self) -> Gamma | InverseGamma | LogNormal:
         if self.name == "lognormal":

@@ -61,7 +61,7 @@ def _from_file(
     table = table.take([row for row in range(len(table)) if any(column[row] for column in table.columns)])
     # R and pandas write row numbers under no heading.
     counted = ([str(row + start) for row in range(len(table))] for start in (0, 1))
-    numbered = not table.header[0] and table.columns[0] in counted
+    numbered = not table.header[0] and list(table.columns[0]) in counted
     first = int(numbered and len(table.header) > 1 and list(table.columns[0]) != list(known or ()))
 
     def locate(row: int, column: int) -> Where:

@@ -106,7 +106,7 @@ class _Builder:
             source=self.source.text,
             sides=sides,
             items=items,
-            mean_priors={(key := side.family.location.mean_name): priors[key] for side in sides},
+            mean_priors={(mean := side.family.location.mean_name): priors[mean] for side in sides},
             positive_priors={p.name: priors[p.name] for side in sides for p in side.family.positives},
             person_prior=priors["Sigma_person"],
             item_prior=priors["Sigma_item"],

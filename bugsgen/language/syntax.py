@@ -111,4 +111,4 @@ def _describe(terminal: str) -> str:
 def _stray(character: str) -> str:
     if character == '"':
         return "this quote is not closed on its line"
-    return f'unexpected {character!r}; a name or path that is not a plain word goes in straight double quotes (")'
+    return f'unexpected {character!r}; a name or path that is not a plain word goes in "double quotes"'

@@ -8,8 +8,8 @@ type Matrix = tuple[tuple[float, ...], ...]
 
 
 def spell(number: float) -> str:
-    """The shortest text that reads back as the same number."""
-    return repr(float(number)).removesuffix(".0")
+    """A number as it was typed: 15 digits, without the noise that arithmetic leaves in the last two."""
+    return f"{number:.15g}"
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 from bugsgen.model.expressions import Item, write
 from bugsgen.model.heads import Bernoulli, Gaussian
 from bugsgen.model.model import Side
-from bugsgen.model.priors import Gamma, LogNormal, Normal
+from bugsgen.model.priors import Gamma, LogNormal, Normal, spell
 from bugsgen.targets.program import Program, Values
 from bugsgen.targets.rendering import number, render
 from bugsgen.targets.starts import Start
@@ -24,7 +24,7 @@ def distribution(prior: Normal | LogNormal | Gamma) -> str:
     if isinstance(prior, Gamma):
         return f"dgamma({number(prior.shape)}, {number(prior.rate)})"
     name = "dnorm" if isinstance(prior, Normal) else "dlnorm"
-    return f"{name}({number(prior.mean)}, {number(1 / prior.variance)})"
+    return f"{name}({number(prior.mean)}, {number(float(spell(1 / prior.variance)))})"
 
 
 def power_node(name: str, power: float) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bugsgen.data.dataset import Data
-from bugsgen.model.model import Side
+from bugsgen.model.model import Model, Side
 from bugsgen.targets.bugs import Literal, precision
 from bugsgen.targets.program import Values
 from bugsgen.targets.starts import Start
@@ -18,16 +18,18 @@ def _sums(side: Side) -> list[tuple[int, ...]]:
     return rows if any(sum(row) > 1 for row in rows) else []
 
 
-def _expanded(side: Side) -> list[bool]:
+def _expanded(model: Model) -> list[bool]:
     """Which traits get a scale of their own.
 
     A step in a scale costs several passes over its cells. That pays where the cells say little about a
-    person: a few discrete responses, or a single time. Without a Q-matrix, the code cannot tell how many.
+    person: a few discrete responses, or a single time. An unknown number of items counts as a few.
     """
-    discrete = side.family.head.discrete
-    if side.qmatrix is None:
-        return [discrete]
-    return [count < (10 if discrete else 2) for count in np.sum(side.qmatrix.rows, axis=0).tolist()]
+    total = len(model.items) if model.items else 5
+    flags = []
+    for side in model.sides:
+        counts = np.sum(side.qmatrix.rows, axis=0).tolist() if side.qmatrix else [total]
+        flags += [count < (10 if side.family.head.discrete else 2) for count in counts]
+    return flags
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,11 @@ class Tuned(Literal):
     jags_modules = ("glm",)
 
     def context(self) -> dict[str, Any]:
+        nodes = [
+            f"{side.role.trait}[n, {k + 1}]" for side in self.model.sides for k in range(len(side.dimensions))
+        ]
         traits = [
-            {"node": f"{side.role.trait}[n, {k}]", "expanded": expanded}
-            for side in self.model.sides
-            for k, expanded in enumerate(_expanded(side), 1)
+            {"node": node, "expanded": flag} for node, flag in zip(nodes, _expanded(self.model), strict=True)
         ]
         return super().context() | {"traits": traits}
 
@@ -55,7 +58,7 @@ class Tuned(Literal):
         return f"{name}{'_sum' if _sums(side) else ''}[{person}, {name}_column[{item}]]"
 
     def constants(self, data: Data) -> Values:
-        values = {
+        values: Values = {
             "zero_person": np.zeros((len(data.persons), len(self.model.traits))),
             "zero_item": np.zeros((len(data.items), len(self.model.sides))),
         }
@@ -69,7 +72,7 @@ class Tuned(Literal):
     def inits(self, start: Start) -> Values:
         values = {"raw": start.person, "Omega_raw": precision(start.person_covariance)}
         values |= {location.name: start.item[:, at] for at, location in enumerate(self.model.locations)}
-        expanded = [flag for side in self.model.sides for flag in _expanded(side)]
+        expanded = _expanded(self.model)
         if any(expanded):
             values["s"] = np.ma.masked_array(np.ones(len(expanded)), np.logical_not(expanded))
         return values | self.item_prior_inits(start)
