@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from bugsgen.analysis.summaries import summary
     from bugsgen.data.dataset import Data
     from bugsgen.data.reader import read_data
+    from bugsgen.engines.collecting import collect
     from bugsgen.engines.fitting import fit
     from bugsgen.language.loader import load, parse
     from bugsgen.model.model import Model
@@ -21,6 +22,7 @@ _HOMES = {
     "Data": "data.dataset",
     "Model": "model.model",
     "check": "validation",
+    "collect": "engines.collecting",
     "fit": "engines.fitting",
     "generate": "targets.generation",
     "load": "language.loader",
@@ -40,6 +42,7 @@ __all__ = [
     "Model",
     "ModelError",
     "check",
+    "collect",
     "fit",
     "generate",
     "load",

@@ -12,7 +12,9 @@ import click
 
 import bugsgen
 from bugsgen.errors import BugsgenError, ConvergenceWarning, EngineError
+from bugsgen.files import prepare_folder
 from bugsgen.model.keys import ENGINES
+from bugsgen.targets.tools import TARGETS
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -86,11 +88,29 @@ def check(file: Path, name: str | None, data: Path | None) -> None:
 
 @main.command()
 @_model_options
-@click.option("--to", type=click.Choice(["jags"]), default="jags", show_default=True)
-@click.option("--tuned", is_flag=True, help="The form that fit runs, not the paper's.")
-def generate(file: Path, name: str | None, to: str, tuned: bool) -> None:
-    """Print a model's code."""
-    click.echo(bugsgen.generate(bugsgen.load(file, name), to, tuned=tuned), nl=False)
+@click.option("--to", type=click.Choice(list(TARGETS)), default="jags", show_default=True)
+@click.option("--tuned", is_flag=True, help="The JAGS code that fit runs, not the paper's.")
+@click.option("-o", "--output", type=_PATH, metavar="DIR", help="Write a folder that runs as it is.")
+@_data_option
+@_length_options
+def generate(file: Path, name: str | None, to: str, output: Path | None, **options: Any) -> None:
+    """Print a model's code, or write a folder for another tool."""
+    code = bugsgen.generate(bugsgen.load(file, name), to, output=output, **options)
+    if output is None:
+        click.echo(code, nl=False)
+    else:
+        _say(f"Wrote {output}. In that folder, run: {TARGETS[to].command}")
+
+
+@main.command()
+@click.argument("folder", type=_PATH)
+@click.option("-o", "--output", type=_PATH, required=True, metavar="FIT.nc")
+def collect(folder: Path, output: Path) -> None:
+    """Turn another tool's run of a generated folder into a result."""
+    prepare_folder(output.parent)
+    result = bugsgen.collect(folder)
+    _deliver(result, output)
+    raise SystemExit(0 if result.attrs["converged"] else NOT_CONVERGED)
 
 
 @main.command()
@@ -104,7 +124,7 @@ def generate(file: Path, name: str | None, to: str, tuned: bool) -> None:
 @click.option("--max-minutes", type=click.FloatRange(min=0, min_open=True), help="[default: 60]")
 def fit(file: Path, name: str | None, output: Path, data: Path | None, **keys: Any) -> None:
     """Sample each model of a file; without --draws, until it converges."""
-    from bugsgen.saving import keep, prepare_folder
+    from bugsgen.saving import keep
 
     # Every mistake is found before the first model spends its minutes.
     fits = [(model, bugsgen.read_data(data, model)) for model in _models(file, name)]

@@ -1,6 +1,7 @@
 """Reading text, and writing files so that a failure never leaves half of one."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,15 @@ def read_text(path: Path, named_at: Place | None = None) -> str:
         raise DataError(f"cannot read '{path}': {getattr(error, 'strerror', error)}", named_at) from None
 
 
+def prepare_folder(folder: Path) -> None:
+    """Make the folder and try it, before any time is spent on sampling."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise DataError(f"cannot write to this folder: {error.strerror}", str(folder)) from None
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary path that takes the place of `path` once it is whole and on disk."""
@@ -30,5 +40,7 @@ def replacing(path: Path) -> Iterator[Path]:
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
         temporary.replace(path)
+    except (OSError, RuntimeError) as error:  # HDF5 reports a full disk as either
+        raise DataError(f"cannot write this file: {error}", str(path)) from None
     finally:
         temporary.unlink(missing_ok=True)

@@ -19,8 +19,14 @@ from bugsgen.model.model import Model
 
 FORMAT_VERSION = 1
 _FORMAT = "bugsgen_format"
+SAMPLE_STATS = ("diverging", "n_steps", "step_size", "energy", "lp")
 
 type Result = xr.DataTree | str | PathLike[str]
+
+
+def storage_type(dims: tuple[str, ...]) -> type:
+    # Seven digits are far more than a person's posterior holds, at half the memory.
+    return np.float32 if "person" in dims else np.float64
 
 
 def build_result(model: Model, data: Data, draws: Mapping[str, np.ndarray], **facts: Any) -> xr.DataTree:
@@ -28,11 +34,7 @@ def build_result(model: Model, data: Data, draws: Mapping[str, np.ndarray], **fa
     chains, length = next(iter(draws.values())).shape[:2]
     sample_coords = {"chain": np.arange(chains), "draw": np.arange(length)}
     posterior = xr.Dataset(
-        {
-            name: (("chain", "draw", *dims), draws[name])
-            for name, dims in model.variables.items()
-            if name in draws
-        },
+        {name: (("chain", "draw", *dims), draws[name]) for name, dims in model.variables.items()},
         coords=sample_coords | data.coords(model),
     )
     for level in ("person", "item"):
@@ -47,6 +49,11 @@ def build_result(model: Model, data: Data, draws: Mapping[str, np.ndarray], **fa
         "versions": json.dumps(_versions()),
     }
     groups = {"/": xr.Dataset(attrs=attrs | facts), "posterior": posterior, **_data_groups(model, data)}
+    if "diverging" in draws:
+        stats = xr.Dataset({name: (("chain", "draw"), draws[name]) for name in SAMPLE_STATS}, sample_coords)
+        groups["sample_stats"] = stats.assign(
+            diverging=stats.diverging > 0, n_steps=stats.n_steps.astype(int)
+        )
     return xr.DataTree.from_dict(groups)
 
 
@@ -80,11 +87,8 @@ def _versions() -> dict[str, str]:
 
 def save_result(result: xr.DataTree, path: str | PathLike[str]) -> None:
     """Write a result as netCDF. A file already there stays whole until the new one is."""
-    try:
-        with replacing(Path(path)) as temporary:
-            result.to_netcdf(temporary, engine="h5netcdf")
-    except (OSError, RuntimeError) as error:
-        raise DataError(f"cannot write the result: {error}", str(path)) from None
+    with replacing(Path(path)) as temporary:
+        result.to_netcdf(temporary, engine="h5netcdf")
 
 
 def open_result(path: str | PathLike[str]) -> xr.DataTree:

@@ -1,6 +1,5 @@
 """Where a command puts its results, so that a failed run never costs a good one."""
 
-import tempfile
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -9,15 +8,6 @@ import xarray as xr
 
 from bugsgen.errors import DataError
 from bugsgen.results import open_result, save_result
-
-
-def prepare_folder(folder: Path) -> None:
-    """Make the folder and try it, before any time is spent on sampling."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise DataError(f"cannot write to this folder: {error.strerror}", str(folder)) from None
 
 
 def keep(result: xr.DataTree, path: Path) -> Path:

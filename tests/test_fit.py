@@ -105,7 +105,7 @@ def test_max_minutes_ends_the_run_with_a_warning():
 
 @given(st.lists(st.integers(1, 8), min_size=1, max_size=12))
 def test_the_store_keeps_variables_paired_and_evenly_spaced(counts):
-    kept = store.Store(8, 1, {"theta"})
+    kept = store.Store(8, 1, {"theta": ("person",)})
     for count in counts:
         if kept.count == kept.room:
             kept.halve()

@@ -1,5 +1,6 @@
 """Whether a posterior can be trusted: R-hat and effective sample size."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import xarray as xr
 from arviz_stats.base import array_stats
 
 from bugsgen.analysis.parameters import free_parameters
+from bugsgen.errors import ConvergenceWarning
 
 RHAT_LIMIT = 1.05
 FEWEST_DRAWS = 8
@@ -29,6 +31,7 @@ class Diagnosis:
     r_hat: np.ndarray
     ess: np.ndarray
     ess_target: int
+    divergences: int
 
     @property
     def failing(self) -> np.ndarray:
@@ -38,7 +41,7 @@ class Diagnosis:
 
     @property
     def converged(self) -> bool:
-        return not len(self.failing)
+        return not len(self.failing) and not self.divergences
 
     @property
     def extremes(self) -> str:
@@ -47,21 +50,33 @@ class Diagnosis:
     def __str__(self) -> str:
         if self.converged:
             return f"Converged: {self.extremes}."
-        worst = "; ".join(
-            f"{self.labels[at]} (R-hat {self.r_hat[at]:.3f}, ESS {self.ess[at]:.0f})"
-            for at in self.failing[:5]
-        )
-        return (
-            f"Not converged: {len(self.failing)} of {len(self.labels)} parameters miss "
-            f"R-hat < {RHAT_LIMIT} or bulk ESS >= {self.ess_target}. Worst: {worst}."
-        )
+        causes = []
+        if self.divergences:
+            causes.append(f"{self.divergences} draws followed a divergence, so estimates may be biased.")
+        if len(self.failing):
+            worst = "; ".join(
+                f"{self.labels[at]} (R-hat {self.r_hat[at]:.3f}, ESS {self.ess[at]:.0f})"
+                for at in self.failing[:5]
+            )
+            criteria = f"R-hat < {RHAT_LIMIT} or bulk ESS >= {self.ess_target}"
+            causes.append(
+                f"{len(self.failing)} of {len(self.labels)} parameters miss {criteria}. Worst: {worst}."
+            )
+        return " ".join(["Not converged:", *causes])
 
 
 def diagnose(result: xr.DataTree, ess_target: int) -> Diagnosis:
     labels, draws = free_parameters(result)
-    return Diagnosis(labels, *r_hat_and_ess(draws), ess_target)
+    divergences = (
+        int(result.children["sample_stats"].dataset["diverging"].sum()) if "sample_stats" in result else 0
+    )
+    return Diagnosis(labels, *r_hat_and_ess(draws), ess_target, divergences)
 
 
-def record(result: xr.DataTree, diagnosis: Diagnosis) -> None:
-    """Store the verdict in the result. netCDF has no booleans."""
-    result.attrs.update(converged=int(diagnosis.converged), diagnosis=str(diagnosis))
+def judge(result: xr.DataTree, ess_target: int) -> xr.DataTree:
+    """Store the verdict in a finished result, and warn if it is bad."""
+    diagnosis = diagnose(result, ess_target)
+    result.attrs.update(converged=int(diagnosis.converged), diagnosis=str(diagnosis))  # netCDF has no bool
+    if not diagnosis.converged:
+        warnings.warn(str(diagnosis), ConvergenceWarning, stacklevel=3)
+    return result

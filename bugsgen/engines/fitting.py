@@ -1,7 +1,6 @@
 """`fit`: run chains for a stated length, or until they converge."""
 
 import math
-import secrets
 import time
 import warnings
 from typing import Any
@@ -10,19 +9,19 @@ import xarray as xr
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from bugsgen.analysis.convergence import diagnose, record
+from bugsgen.analysis.convergence import diagnose, judge
 from bugsgen.data.dataset import Data
 from bugsgen.data.reader import Source, data_for
 from bugsgen.engines import jags
 from bugsgen.engines.engine import Job
 from bugsgen.engines.processes import ChainProcesses
 from bugsgen.engines.store import Store, capacity
-from bugsgen.errors import ConvergenceWarning, EngineError, ModelError
+from bugsgen.errors import EngineError, ModelError
 from bugsgen.language.keys import override
 from bugsgen.model.keys import SampleKeys
 from bugsgen.model.model import Model
 from bugsgen.results import build_result
-from bugsgen.targets.starts import starts
+from bugsgen.targets.starts import seed_for, starts
 from bugsgen.validation import doubts
 
 _ENGINES = {"jags": jags.prepare}
@@ -53,13 +52,10 @@ def fit(
     checked = data_for(model, data)
     for doubt in doubts(model, checked):
         warnings.warn(doubt, stacklevel=2)
-    seed = secrets.randbelow(2**31) if settings.seed is None else settings.seed
+    seed = seed_for(settings)
     chain_starts = starts(model, checked, settings.chains or _CHAINS, seed)
     job = _ENGINES[settings.engine](model, checked, chain_starts, settings, literal=literal)
-    result = _Run(model, checked, settings, job, seed, progress).execute()
-    if not result.attrs["converged"]:
-        warnings.warn(result.attrs["diagnosis"], ConvergenceWarning, stacklevel=2)
-    return result
+    return judge(_Run(model, checked, settings, job, seed, progress).execute(), settings.ess)
 
 
 class _Run:
@@ -87,18 +83,17 @@ class _Run:
 
     def _new_store(self) -> Store:
         keys, chains = self.keys, len(self.job.chains)
-        persons = {side.role.trait for side in self.model.sides}
-        most = capacity(self.data.shapes(self.model), persons, chains)
+        most = capacity(self.model, self.data, chains)
         if keys.draws is None:
             if 2 * keys.ess > most * chains:
                 raise ModelError(f"ess can be at most {most * chains // 2} here: no more draws fit in memory")
             room = min(most, max(1000, 10 * keys.ess // chains))
-            return Store(room - room % 2, keys.thin, persons)
+            return Store(room - room % 2, keys.thin, self.model.variables)
         factor = math.ceil(keys.draws / most)
         if factor > 1:
             cause = f"{keys.draws} draws a chain exceed the memory budget; one in {factor} of them is kept"
             warnings.warn(cause, stacklevel=4)
-        return Store(keys.draws // factor, keys.thin * factor, persons)
+        return Store(keys.draws // factor, keys.thin * factor, self.model.variables)
 
     def execute(self) -> xr.DataTree:
         try:
@@ -110,7 +105,7 @@ class _Run:
                 raise
             stopped = "interrupted"
         except EngineError as error:
-            error.partial = self._finish("failed") if self.store.count else None
+            error.partial = judge(self._finish("failed"), self.keys.ess) if self.store.count else None
             raise
         return self._finish(stopped)
 
@@ -130,8 +125,8 @@ class _Run:
             self._extend(length)
             diagnosis = diagnose(self._result(), self.keys.ess)
             self.bar.update(self.task, state=diagnosis.extremes)
-            if diagnosis.converged:
-                return "converged"
+            if not len(diagnosis.failing):  # a longer run would not mend divergences
+                return "converged" if diagnosis.converged else "divergences"
             if self.overdue:
                 return "max_minutes"
             length = math.ceil(self.store.iterations * _GROWTH)
@@ -181,7 +176,6 @@ class _Run:
 
     def _finish(self, stopped: str) -> xr.DataTree:
         result = self._result()
-        record(result, diagnose(result, self.keys.ess))
         result.attrs.update(
             stopped=stopped, seconds=time.monotonic() - self.started, cpu_seconds=self.processes.cpu_seconds
         )

@@ -47,7 +47,7 @@ class JagsChain:
             pyjags.load_module(module)
         self.shapes = data.shapes(program.model)
         self.stride, self.held_bytes = 0, 0  # of the monitors
-        generator = {".RNG.name": "base::Mersenne-Twister", ".RNG.seed": start.seed}
+        generator = {key: value.item() for key, value in start.jags_generator.items()}
         self.jags = pyjags.Model(
             code=program.code(),
             data=program.data(data),

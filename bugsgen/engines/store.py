@@ -1,35 +1,31 @@
 """Draws kept in a fixed amount of memory, however long the chains run."""
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
 
+from bugsgen.data.dataset import Data
 from bugsgen.engines.engine import Draws
+from bugsgen.model.model import Model
+from bugsgen.results import storage_type
 
 BUDGET_BYTES = 512 * 2**20
 _FEWEST_DRAWS = 1000  # over all chains; with very many persons this overrides the budget
 
 
-def _dtype(name: str, person_variables: set[str]) -> type:
-    # Seven digits are far more than a person's posterior holds, at half the memory.
-    return np.float32 if name in person_variables else np.float64
-
-
-def capacity(shapes: Mapping[str, tuple[int, ...]], person_variables: set[str], chains: int) -> int:
+def capacity(model: Model, data: Data, chains: int) -> int:
     """How many draws a chain may keep."""
-    size = sum(
-        math.prod(shape) * np.dtype(_dtype(name, person_variables)).itemsize for name, shape in shapes.items()
-    )
+    shapes = data.shapes(model)
+    size = sum(np.empty(shapes[name], storage_type(dims)).nbytes for name, dims in model.variables.items())
     return max(BUDGET_BYTES // size, _FEWEST_DRAWS) // chains
 
 
 class Store:
     """Every `stride`-th iteration of every variable, so that draws stay paired."""
 
-    def __init__(self, room: int, stride: int, person_variables: set[str]) -> None:
+    def __init__(self, room: int, stride: int, dims: Mapping[str, tuple[str, ...]]) -> None:
         self.room, self.stride, self.count = room, stride, 0
-        self._person_variables = person_variables
+        self._dims = dims
         self._arrays: Draws = {}
 
     @property
@@ -41,7 +37,7 @@ class Store:
         for name, first in blocks[0].items():
             if name not in self._arrays:
                 shape = (len(blocks), self.room, *first.shape[1:])
-                self._arrays[name] = np.empty(shape, _dtype(name, self._person_variables))
+                self._arrays[name] = np.empty(shape, storage_type(self._dims.get(name, ())))
             for chain, block in enumerate(blocks):
                 self._arrays[name][chain, self.count : self.count + len(first)] = block[name]
         self.count += len(first)

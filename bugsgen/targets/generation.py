@@ -1,13 +1,40 @@
-"""`generate`: a model as code for another program."""
+"""`generate`: a model as code for another program, or as a folder that it runs."""
 
-from bugsgen.errors import ModelError, unknown
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from bugsgen.data.dataset import Data
+from bugsgen.data.reader import Source, data_for
+from bugsgen.errors import ModelError, listing
+from bugsgen.language.keys import override
 from bugsgen.model.model import Model
-from bugsgen.targets.bugs import Literal
-from bugsgen.targets.tuned import Tuned
+from bugsgen.targets.folder import write_folder
+from bugsgen.targets.tools import printer_for
 
 
-def generate(model: Model, to: str = "jags", *, tuned: bool = False) -> str:
-    """The model's code: as the paper writes it, or with `tuned` as `fit` runs it."""
-    if to != "jags":
-        raise ModelError(unknown("target", to, ["jags"]))
-    return (Tuned if tuned else Literal)(model).code()
+def generate(
+    model: Model,
+    to: str = "jags",
+    *,
+    tuned: bool = False,
+    output: str | PathLike[str] | None = None,
+    data: Data | Source | None = None,
+    **keys: Any,
+) -> str:
+    """The model's code for `jags`, `openbugs`, `nimble` or `stan`; with `tuned`, as `fit` runs it in JAGS.
+
+    With `output`, also write a folder there that the tool runs as it is. `data` is then as for `fit`, and
+    the keyword arguments are the `sample` keys chains, burnin, draws, thin and seed.
+    """
+    printer, settings = printer_for(model, to, tuned), override(model.sample, keys)
+    given = [key for key, value in (keys | {"data": data}).items() if value is not None]
+    if output is None and given:
+        raise ModelError(f"{listing(given)} would have no effect without a folder to write (-o, or output=)")
+    if adaptive := [key for key in given if key in ("engine", "ess", "max_minutes")]:
+        raise ModelError(
+            f"{listing(adaptive)} would have no effect: a folder runs a fixed length in its own tool"
+        )
+    if output is not None:
+        write_folder(Path(output), model, data_for(model, data), to, tuned, settings)
+    return printer.code()

@@ -1,10 +1,12 @@
 """Dispersed starting values from the data. From an engine's own starts, the variances collapse."""
 
+import secrets
 from dataclasses import dataclass
 
 import numpy as np
 
 from bugsgen.data.dataset import Data
+from bugsgen.model.keys import SampleKeys
 from bugsgen.model.model import Model, Side
 
 
@@ -16,12 +18,21 @@ class Start:
     seed: int  # for the chain's own generator
 
     @property
+    def jags_generator(self) -> dict[str, np.ndarray]:
+        return {".RNG.name": np.array("base::Mersenne-Twister"), ".RNG.seed": np.array(self.seed)}
+
+    @property
     def person_covariance(self) -> np.ndarray:
         return _covariance(self.person)
 
     @property
     def item_covariance(self) -> np.ndarray:
         return _covariance(self.item - self.item.mean(axis=0))
+
+
+def seed_for(keys: SampleKeys) -> int:
+    """The stated seed, or a fresh one that the result records."""
+    return secrets.randbelow(2**31) if keys.seed is None else keys.seed
 
 
 def starts(model: Model, data: Data, chains: int, seed: int) -> list[Start]:

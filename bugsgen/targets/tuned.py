@@ -1,6 +1,6 @@
 """The tuned form: the literal form's posterior, arranged for JAGS's block sampler."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from bugsgen.data.dataset import Data
 from bugsgen.model.model import Model, Side
 from bugsgen.targets.bugs import Literal, precision
-from bugsgen.targets.program import Values
+from bugsgen.targets.printer import Values
 from bugsgen.targets.starts import Start
 
 
@@ -32,7 +32,6 @@ def _expanded(model: Model) -> list[bool]:
     return flags
 
 
-@dataclass(frozen=True)
 class Tuned(Literal):
     template = "tuned.jags.j2"
     jags_modules = ("glm",)
@@ -71,8 +70,21 @@ class Tuned(Literal):
 
     def inits(self, start: Start) -> Values:
         values = {"raw": start.person, "Omega_raw": precision(start.person_covariance)}
-        values |= {location.name: start.item[:, at] for at, location in enumerate(self.model.locations)}
+        values["Omega_item"] = precision(start.item_covariance)
         expanded = _expanded(self.model)
         if any(expanded):
             values["s"] = np.ma.masked_array(np.ones(len(expanded)), np.logical_not(expanded))
-        return values | self.item_prior_inits(start)
+        return values | self.location_inits(start) | self.prior_inits(start)
+
+    def saved(self, data: Data) -> dict[str, tuple[int, ...]]:
+        return super().saved(data) | {"s": (len(self.model.traits),)}
+
+    def extra_deviance(self, draw: Mapping[str, np.ndarray]) -> float:
+        """The observed zeros' share, which is the density of the raw persons and of the items."""
+        person = np.hstack([draw[side.role.trait] for side in self.model.sides])
+        item = np.column_stack([draw[each.name] - draw[each.mean_name] for each in self.model.locations])
+        total = -2 * len(person) * np.log(draw["s"]).sum()
+        for rows, covariance in ((person, draw["Sigma_person"]), (item, draw["Sigma_item"])):
+            total += len(rows) * np.linalg.slogdet(2 * np.pi * covariance)[1]
+            total += np.vdot(rows @ precision(covariance), rows)
+        return float(total)

@@ -1,0 +1,96 @@
+"""A folder that another tool runs as it is."""
+
+import csv
+import io
+import math
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+from bugsgen.data.dataset import Data
+from bugsgen.errors import DataError
+from bugsgen.files import prepare_folder, replacing
+from bugsgen.model.keys import SampleKeys
+from bugsgen.model.model import Model
+from bugsgen.targets.manifest import MANIFEST, Manifest, digest
+from bugsgen.targets.rendering import render
+from bugsgen.targets.starts import seed_for, starts
+from bugsgen.targets.tools import TARGETS, printer_for
+
+_PAPER_CHAINS, _PAPER_BURNIN, _PAPER_DRAWS = 2, 5000, 5000
+_MOST_NUMBERS = 10_000_000  # in the output of all chains, at about 20 bytes each
+_FEWEST_DRAWS = 100
+
+
+def write_folder(folder: Path, model: Model, data: Data, to: str, tuned: bool, keys: SampleKeys) -> None:
+    target, printer = TARGETS[to], printer_for(model, to, tuned)
+    saved = printer.saved(data)
+    seed, chains = seed_for(keys), keys.chains or _PAPER_CHAINS
+    draws, thin = _lengths(keys, chains * sum(map(math.prod, saved.values())))
+    burnin = _PAPER_BURNIN if keys.burnin is None else keys.burnin
+    chain_starts = starts(model, data, chains, seed)
+    context = {
+        "target": target,
+        "chains": range(1, chains + 1),
+        "burnin": burnin,
+        "draws": draws,
+        "thin": thin,
+        "seed": seed,
+        "seeds": [start.seed for start in chain_starts],
+        "monitored": list(saved),
+        "outcomes": [side.role.outcome for side in model.sides],
+    }
+    texts = {
+        target.code_file: printer.code(),
+        f"data{target.suffix}": target.write_values(printer.data(data)),
+        target.script: render(f"{target.script}.j2", **context),
+        "README.txt": render("README.txt.j2", **context),
+        "index.csv": _index(model, data),
+    }
+    for chain, start in enumerate(chain_starts, 1):
+        generator = start.jags_generator if target.seeded_by_inits else {}
+        texts[f"inits{chain}{target.suffix}"] = target.write_values(printer.inits(start) | generator)
+    settled = replace(keys, chains=chains, burnin=burnin, draws=draws, thin=thin, seed=seed)
+    digests = {name: digest(text) for name, text in texts.items()}
+    _write(folder, texts, Manifest(model, data, to, tuned, settled, digests))
+
+
+def _lengths(keys: SampleKeys, numbers: int) -> tuple[int, int]:
+    """Draws and thinning, given how many numbers one draw of all chains writes."""
+    if keys.draws is None:
+        # All variables are thinned together, so that draws stay paired.
+        factor = math.ceil(_PAPER_DRAWS / max(_MOST_NUMBERS // numbers, _FEWEST_DRAWS))
+        return _PAPER_DRAWS // factor, keys.thin * factor
+    if keys.draws * numbers > 5 * _MOST_NUMBERS:
+        size = 20 * keys.draws * numbers / 1e9
+        warnings.warn(
+            f"this run will write about {size:.0f} GB; keep fewer draws, and thin more", stacklevel=4
+        )
+    return keys.draws, keys.thin
+
+
+def _index(model: Model, data: Data) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["kind", "index", "name"])
+    for kind, names in data.coords(model).items():
+        if not kind.endswith("2"):  # a matrix's second dim repeats its first
+            # The apostrophe keeps a spreadsheet from running a name as a formula.
+            safe = ("'" + name if name.startswith(("=", "+", "-", "@", "\t")) else name for name in names)
+            writer.writerows([kind, index, name] for index, name in enumerate(safe, 1))
+    return text.getvalue()
+
+
+def _write(folder: Path, texts: dict[str, str], manifest: Manifest) -> None:
+    prepare_folder(folder)
+    earlier = Manifest.read(folder) if (folder / MANIFEST).exists() else None
+    for name in texts:
+        if (folder / name).exists() and (earlier is None or earlier.changed(folder, name)):
+            cause = (
+                "this file would be lost, as it is not as bugsgen wrote it; move it, or choose another folder"
+            )
+            raise DataError(cause, str(folder / name))
+    for name, text in texts.items():
+        with replacing(folder / name) as temporary:
+            temporary.write_text(text, encoding="utf-8", newline="\n")
+    manifest.write(folder)

@@ -1,0 +1,236 @@
+"""One suite over every target, run by the real tools where they are installed."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import ROOT, STRUCTURES, assert_same_posterior, simulated, structure
+
+import bugsgen
+from bugsgen.targets.datafiles import openbugs_list, r_dump, stan_json
+from bugsgen.targets.rendering import number
+from bugsgen.targets.tools import TARGETS
+
+pytestmark = pytest.mark.filterwarnings("ignore::bugsgen.ConvergenceWarning")
+SHORT = {"burnin": 150, "draws": 30, "thin": 2, "seed": 1}
+# NIMBLE compiles for a minute or more.
+EVERY = [pytest.param(to, marks=pytest.mark.slow) if to == "nimble" else to for to in TARGETS]
+
+
+def has_r_package(name):
+    command = ["Rscript", "-e", f"library({name})"]
+    return shutil.which("Rscript") and subprocess.run(command, capture_output=True).returncode == 0
+
+
+def require(to):
+    absent = {
+        "openbugs": lambda: not shutil.which("OpenBUGSCli") and "OpenBUGSCli is not on PATH",
+        "jags": lambda: not shutil.which("jags") and "jags is not on PATH",
+        "nimble": lambda: not has_r_package("nimble") and "no Rscript with nimble is on PATH",
+        "stan": lambda: not os.environ.get("CMDSTAN") and "CMDSTAN is not set",
+    }[to]()
+    if absent:
+        pytest.skip(absent)
+
+
+def execute(folder, to):
+    ran = subprocess.run(TARGETS[to].command, shell=True, cwd=folder, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+
+
+def run(folder, to, name, frame, **keys):
+    require(to)
+    bugsgen.generate(structure(name), to, output=folder, data=frame, **keys)
+    execute(folder, to)
+    return bugsgen.collect(folder)
+
+
+@pytest.fixture(scope="module", params=EVERY)
+def finished(request, tmp_path_factory):
+    """A finished run, with missing cells and no two array dimensions alike."""
+    folder = tmp_path_factory.mktemp("a run") / request.param
+    run(folder, request.param, "crossed", simulated(), **SHORT)
+    return folder
+
+
+@pytest.fixture
+def moved(finished, tmp_path):
+    return Path(shutil.copytree(finished, tmp_path / finished.name))
+
+
+def outputs(folder):
+    return sorted([*folder.glob("CODAchain*"), *folder.glob("chain*.csv")])
+
+
+@pytest.mark.parametrize("to", ["openbugs", "nimble", "stan"])
+@pytest.mark.parametrize("name", ["crossed", "priors"])
+def test_code_is_as_reviewed(name, to):
+    # OpenBUGS reads the very code that JAGS does.
+    path = ROOT / f"tests/golden/{name}.{'literal.jags' if to == 'openbugs' else to}"
+    code = bugsgen.generate(structure(name), to)
+    if os.environ.get("UPDATE_GOLDEN"):
+        path.write_text(code)
+    assert code == path.read_text()
+
+
+def test_a_run_is_collected_as_fit_would_give_it(moved, cli):
+    assert cli("collect", moved, "-o", moved / "fit.nc").exit_code == 3  # so few draws cannot converge
+    result = bugsgen.load_result(moved / "fit.nc")
+    posterior = result["posterior"]
+    assert (result.attrs["engine"], result.attrs["thin"]) == (moved.name, 2)
+    assert set(posterior.data_vars) == {*structure("crossed").variables, "Cor_person", "Cor_item"}
+    assert posterior["tau"].shape == (2, 30, 30, 3)
+    assert not np.allclose(*posterior["xi"])
+    # Were any array read in the wrong order, these would not follow the data.
+    log_times = np.log(simulated().filter(like="_time"))
+    np.testing.assert_allclose(posterior["xi"].mean(("chain", "draw")), log_times.mean(), atol=0.3)
+    speed = posterior["tau"].mean(("chain", "draw", "speed"))
+    assert np.corrcoef(speed, (log_times - log_times.mean()).mean(axis=1))[0, 1] < -0.8
+
+
+@pytest.mark.parametrize("kept", [0, 0.5, 0.999])
+def test_a_truncated_run_is_refused(moved, kept):
+    text = (path := outputs(moved)[-1]).read_bytes()
+    path.write_bytes(text[: int(kept * len(text))])
+    with pytest.raises(bugsgen.DataError, match="truncated" if kept else "has not written"):
+        bugsgen.collect(moved)
+
+
+@pytest.mark.parametrize("other", [simulated(seed=1), simulated(persons=31)], ids=["same size", "larger"])
+def test_output_from_other_data_is_refused(moved, other):
+    bugsgen.generate(structure("crossed"), moved.name, output=moved, data=other, **SHORT)
+    with pytest.raises(bugsgen.DataError, match="other data"):
+        bugsgen.collect(moved)
+
+
+def test_edited_data_are_refused_but_other_line_endings_are_not(moved):
+    text = (path := next(moved.glob("data.*"))).read_bytes()
+    path.write_bytes(text.replace(b"\n", b"\r\n"))
+    assert bugsgen.collect(moved)["posterior"].sizes["draw"] == 30
+    path.write_bytes(text.replace(b"1, 1", b"1, 2", 1))
+    with pytest.raises(bugsgen.DataError, match="has changed since"):
+        bugsgen.collect(moved)
+
+
+def test_an_openbugs_run_from_the_prior_is_refused(tmp_path):
+    require("openbugs")
+    bugsgen.generate(structure("accuracy"), "openbugs", output=tmp_path, data=simulated(), **SHORT)
+    # The responses go in a second file, with a number that OpenBUGS cannot read. It carries on.
+    (tmp_path / "design.txt").write_text((tmp_path / "data.txt").read_text().split(",\nY=")[0] + ")")
+    (tmp_path / "responses.txt").write_text("list(Y=c(1e-05))")
+    script = (tmp_path / "script.txt").read_text()
+    script = script.replace("modelData('data.txt')", "modelData('design.txt')\nmodelData('responses.txt')")
+    (tmp_path / "script.txt").write_text(
+        script.replace("modelUpdate(150)", "modelGenInits()\nmodelUpdate(150)")
+    )
+    execute(tmp_path, "openbugs")
+    assert len(outputs(tmp_path)) == 2
+    with pytest.raises(bugsgen.DataError, match="drew from the prior"):
+        bugsgen.collect(tmp_path)
+
+
+@pytest.mark.parametrize("name", STRUCTURES)
+@pytest.mark.parametrize(("to", "tuned"), [("jags", False), ("jags", True), ("openbugs", False)])
+def test_every_structure_runs_with_our_deviance(tmp_path, name, to, tuned):
+    result = run(
+        tmp_path, to, name, simulated(persons=11), tuned=tuned, burnin=600, draws=10, chains=1, seed=1
+    )
+    assert result["posterior"]["Sigma_person"].shape == (1, 10, *[len(structure(name).traits)] * 2)
+
+
+@pytest.mark.parametrize("name", STRUCTURES)
+def test_stan_code_compiles_without_a_warning(tmp_path, name):
+    require("stan")
+    (tmp_path / "model.stan").write_text(bugsgen.generate(structure(name), "stan"))
+    stanc = Path(os.environ["CMDSTAN"], "bin/stanc")
+    ran = subprocess.run(
+        [stanc, "--warn-uninitialized", tmp_path / "model.stan"], capture_output=True, text=True
+    )
+    assert (ran.returncode, ran.stderr) == (0, "")
+
+
+def test_the_jags_files_load_from_rjags_as_the_readme_says(tmp_path):
+    if not has_r_package("rjags"):
+        pytest.skip("no Rscript with rjags is on PATH")
+    bugsgen.generate(structure("crossed"), "jags", output=tmp_path, data=simulated(), **SHORT)
+    first, second = TARGETS["jags"].advice.removeprefix("In R: ").split("\n")
+    script = f"{first}; cat(dim({second}$state()[[1]]$person))"
+    ran = subprocess.run(["Rscript", "-e", script], cwd=tmp_path, capture_output=True, text=True)
+    assert ran.stdout.endswith("30 5"), ran.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["ua_us", "ma_us", "crossed"])
+@pytest.mark.parametrize("to", TARGETS)
+def test_a_collected_run_agrees_with_fit(tmp_path, to, name):
+    frame = simulated(persons=40)
+    lengths = {"nimble": (5000, 1000, 30), "stan": (500, 1000, 1)}.get(to, (500, 1000, 4))
+    theirs = run(
+        tmp_path, to, name, frame, seed=1, **dict(zip(("burnin", "draws", "thin"), lengths, strict=True))
+    )
+    ours = bugsgen.fit(structure(name), frame, chains=2, ess=300, seed=1, progress=False)
+    assert_same_posterior(bugsgen.summary(theirs), bugsgen.summary(ours))
+
+
+def test_array_order():
+    values = {"x": np.array([[1, 2, 3], [4, 5, 6]]), "one": np.array([7]), "n": np.array(1e-5)}
+    assert openbugs_list(values) == (
+        "list(\nx=structure(.Data=c(1, 2, 3, 4, 5, 6), .Dim=c(2, 3)),\none=c(7),\nn=1.000000000000000E-05\n)\n"
+    )
+    assert r_dump(values).startswith('"x" <- structure(c(1, 4, 2, 5, 3, 6), .Dim=c(2, 3))\n')
+    assert json.loads(stan_json(values)) == {"x": [[1, 2, 3], [4, 5, 6]], "one": [7], "n": 1e-5}
+
+
+@given(st.floats(allow_nan=False, allow_infinity=False))
+def test_numbers_in_code_are_exact_and_suit_openbugs(value):
+    text = number(value)
+    assert float(text) == value
+    assert "e" not in text
+    assert "." in text or abs(int(text)) < 2**31
+
+
+def test_default_lengths_are_the_papers_and_thin_a_large_output(tmp_path):
+    for persons, draws, thin in ((30, 5000, 1), (3000, 384, 13)):
+        bugsgen.generate(structure("ma_ms"), "openbugs", output=tmp_path, data=simulated(persons))
+        script = (tmp_path / "script.txt").read_text().splitlines()
+        assert {"modelCompile(2)", "modelUpdate(5000)", f"modelUpdate({draws}, {thin})"} <= set(script)
+
+
+@pytest.mark.parametrize("to", TARGETS)
+def test_users_names_stay_text_and_out_of_every_script(tmp_path, to):
+    hostile = '=1+1\'); system("x") #'
+    frame = pd.DataFrame({hostile: [1, 0], "b": [0, 1]})
+    bugsgen.generate(bugsgen.parse("accuracy ~ rasch"), to, output=tmp_path, data=frame)
+    assert "'" + hostile in pd.read_csv(tmp_path / "index.csv")["name"].tolist()
+    for path in set(tmp_path.iterdir()) - {tmp_path / "index.csv", tmp_path / "bugsgen.npz"}:
+        assert "system(" not in path.read_text()
+        assert str(tmp_path) not in path.read_text()
+
+
+def test_an_edited_file_is_never_overwritten(folder, cli):
+    assert cli("generate", "m.irt", "-o", "out").exit_code == 0
+    (folder / "out/model.bug").write_text("my own work")
+    outcome = cli("generate", "m.irt", "-o", "out")
+    assert (outcome.exit_code, (folder / "out/model.bug").read_text()) == (1, "my own work")
+    assert "would be lost" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["generate", "m.irt", "--to", "stan", "--tuned"], "Stan has no tuned form"),
+        (["generate", "m.irt", "--draws", "10"], "no effect without a folder"),
+        (["collect", ".", "-o", "fit.nc"], "not a folder from `bugsgen generate -o`"),
+    ],
+)
+def test_refusals_give_the_reason(folder, cli, arguments, message):
+    outcome = cli(*arguments)
+    assert outcome.exit_code == 1
+    assert message in outcome.stderr
