@@ -77,7 +77,7 @@ def _data_groups(model: Model, data: Data) -> dict[str, xr.Dataset]:
 
 def _versions() -> dict[str, str]:
     versions = {}
-    for package in ("bugsgen", "numpy", "arviz", "pyjags"):
+    for package in ("bugsgen", "numpy", "arviz", "pyjags", "nutpie", "jax"):
         try:
             versions[package] = version(package)
         except PackageNotFoundError:

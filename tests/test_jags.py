@@ -51,7 +51,7 @@ def test_deviance_equals_scipy(name, form):
     sampler.shapes["deviance"] = ()
     if form is Tuned:
         sampler.shapes |= {"raw": (30, -1), "centred": (7, -1), "Sigma_raw": sampler.shapes["Sigma_person"]}
-    draws = sampler.sample(3, 2)
+    (draws,) = sampler.sample(3, 2)
     for index in range(3):
         draw = {key: values[index] for key, values in draws.items()}
         expected = log_likelihood(name, frame, draw)

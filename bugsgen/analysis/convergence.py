@@ -73,10 +73,11 @@ def diagnose(result: xr.DataTree, ess_target: int) -> Diagnosis:
     return Diagnosis(labels, *r_hat_and_ess(draws), ess_target, divergences)
 
 
-def judge(result: xr.DataTree, ess_target: int) -> xr.DataTree:
+def judge(result: xr.DataTree, ess_target: int, advice: str = "") -> xr.DataTree:
     """Store the verdict in a finished result, and warn if it is bad."""
     diagnosis = diagnose(result, ess_target)
-    result.attrs.update(converged=int(diagnosis.converged), diagnosis=str(diagnosis))  # netCDF has no bool
+    verdict = f"{diagnosis} Note: {advice}." if advice and not diagnosis.converged else str(diagnosis)
+    result.attrs.update(converged=int(diagnosis.converged), diagnosis=verdict)  # netCDF has no bool
     if not diagnosis.converged:
-        warnings.warn(str(diagnosis), ConvergenceWarning, stacklevel=3)
+        warnings.warn(verdict, ConvergenceWarning, stacklevel=3)
     return result

@@ -53,9 +53,9 @@ def collect(folder: str | PathLike[str]) -> xr.DataTree:
 
 def _chain(columns: Columns, manifest: Manifest, printer: Printer, place: str) -> Draws:
     """One chain's draws. The tool's deviance at the last of them must be the one that our data give."""
-    if ("deviance", ()) not in columns:
+    if not np.any(columns.get(("deviance", ()), 0)):
         raise DataError(
-            "the output has no deviance, so the run saw no data and drew from the prior. "
+            "the deviance is zero or absent, so the run saw no data and drew from the prior. "
             "OpenBUGS carries on after an error: look for the first one in its messages",
             place,
         )

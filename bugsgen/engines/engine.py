@@ -9,19 +9,21 @@ import numpy as np
 type Draws = dict[str, np.ndarray]
 
 
-class Chain(Protocol):
-    """One chain, alive in a process of its own."""
+class Sampler(Protocol):
+    """One chain or several, alive in a process of their own."""
 
     def warm_up(self, iterations: int) -> None: ...
 
-    def sample(self, count: int, stride: int) -> Draws:
-        """The last iteration of each of `count` strides, as arrays of shape (count, ...)."""
+    def sample(self, count: int, stride: int) -> list[Draws]:
+        """For each chain, the last iteration of each of `count` strides, as arrays of shape (count, ...)."""
 
 
 @dataclass(frozen=True)
 class Job:
     """An engine made ready for a model and its data."""
 
-    chains: list[Callable[[], Chain]]  # each is called in its own process
+    samplers: list[Callable[[], Sampler]]  # each is called in its own process
     burnin: int
     facts: dict[str, str]  # for the result: the form and the code that ran
+    discarded_share: float = 0  # of the draws, dropped as further burn-in
+    slow_advice: str = ""  # for a run that drags on or does not converge

@@ -14,6 +14,7 @@ from bugsgen.data.dataset import Data
 from bugsgen.data.reader import Source, data_for
 from bugsgen.engines import jags
 from bugsgen.engines.engine import Job
+from bugsgen.engines.nuts import job as nuts
 from bugsgen.engines.processes import ChainProcesses
 from bugsgen.engines.store import Store, capacity
 from bugsgen.errors import EngineError, ModelError
@@ -24,11 +25,12 @@ from bugsgen.results import build_result
 from bugsgen.targets.starts import seed_for, starts
 from bugsgen.validation import doubts
 
-_ENGINES = {"jags": jags.prepare}
+_ENGINES = {"jags": jags.prepare, "nuts": nuts.prepare}
 _CHAINS = 4
 _FIRST_CHECK = 200  # iterations after burn-in
 _GROWTH = 1.2
 _BLOCK_SECONDS = 1.0
+_SLOW_SECONDS = 120
 _MOST_IN_BLOCK = 0.02  # of the store, which bounds the draws in transit
 
 
@@ -55,7 +57,7 @@ def fit(
     seed = seed_for(settings)
     chain_starts = starts(model, checked, settings.chains or _CHAINS, seed)
     job = _ENGINES[settings.engine](model, checked, chain_starts, settings, literal=literal)
-    return judge(_Run(model, checked, settings, job, seed, progress).execute(), settings.ess)
+    return judge(_Run(model, checked, settings, job, seed, progress).execute(), settings.ess, job.slow_advice)
 
 
 class _Run:
@@ -66,8 +68,9 @@ class _Run:
     ) -> None:
         self.model, self.data, self.keys, self.job, self.seed = model, data, keys, job, seed
         self.store = self._new_store()
-        self.processes = ChainProcesses(len(job.chains))
+        self.processes = ChainProcesses(len(job.samplers))
         self.started = time.monotonic()
+        self.advice = job.slow_advice  # until it is given
         self.pace = 1  # iterations in a block
         self.bar = Progress(
             TextColumn("{task.description}", markup=False),
@@ -82,7 +85,7 @@ class _Run:
         self.task = self.bar.add_task(model.name, total=None, state="compiling")
 
     def _new_store(self) -> Store:
-        keys, chains = self.keys, len(self.job.chains)
+        keys, chains = self.keys, self.keys.chains or _CHAINS
         most = capacity(self.model, self.data, chains)
         if keys.draws is None:
             if 2 * keys.ess > most * chains:
@@ -98,7 +101,7 @@ class _Run:
     def execute(self) -> xr.DataTree:
         try:
             with self.bar, self.processes:
-                self.processes.start(self.job.chains)
+                self.processes.start(self.job.samplers)
                 stopped = self._sample()
         except KeyboardInterrupt:
             if not self.store.count:
@@ -150,7 +153,8 @@ class _Run:
             wanted = math.ceil((iterations - store.iterations) / store.stride)
             paced = min(self.pace // store.stride, int(_MOST_IN_BLOCK * store.room))
             count = min(wanted, store.room - store.count, max(paced, 1))
-            store.add(self._step(count * store.stride, "sample", count, store.stride))
+            blocks = self._step(count * store.stride, "sample", count, store.stride)
+            store.add([draws for chains in blocks for draws in chains])
 
     def _step(self, iterations: int, method: str, *arguments: int) -> list[Any]:
         began = time.monotonic()
@@ -158,11 +162,14 @@ class _Run:
         fitting = iterations * _BLOCK_SECONDS / max(time.monotonic() - began, 1e-3)
         self.pace = max(1, min(int(fitting), 4 * iterations))
         self.bar.advance(self.task, iterations)
+        if self.advice and time.monotonic() - self.started > _SLOW_SECONDS:
+            if not self.bar.disable:
+                self.bar.console.print(f"Note: {self.advice}.", markup=False, highlight=False)
+            self.advice = ""
         return returned
 
     def _result(self) -> xr.DataTree:
-        # With no length given, burn-in grows with the run: slow chains need more of it.
-        skip = self.store.count // 10 if self.keys.draws is None and self.keys.burnin is None else 0
+        skip = int(self.store.count * self.job.discarded_share)
         return build_result(
             self.model,
             self.data,

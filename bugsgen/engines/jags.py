@@ -29,12 +29,15 @@ def prepare(model: Model, data: Data, starts: list[Start], keys: SampleKeys, *, 
             "or take the code from `bugsgen generate` to a JAGS of your own."
         )
     program = Literal(model) if literal else Tuned(model)
-    # A run that finds its own length also drops a share of itself, so it can start on less.
-    burnin = 300 if keys.draws is None and not literal else 1000
+    # A run that finds its own length lets its burn-in grow with it, so it can start on less.
+    growing = keys.draws is None and keys.burnin is None
+    burnin = 300 if growing and not literal else 1000
     return Job(
-        chains=[partial(JagsChain, program, data, start) for start in starts],
+        samplers=[partial(JagsChain, program, data, start) for start in starts],
         burnin=burnin if keys.burnin is None else keys.burnin,
         facts={"form": "literal" if literal else "tuned", "code": program.code()},
+        discarded_share=0.1 if growing else 0,
+        slow_advice='--engine nuts (in Python, engine="nuts") samples the same posterior far faster',
     )
 
 
@@ -60,7 +63,7 @@ class JagsChain:
     def warm_up(self, iterations: int) -> None:
         self.jags.update(iterations)
 
-    def sample(self, count: int, stride: int) -> Draws:
+    def sample(self, count: int, stride: int) -> list[Draws]:
         console, iterations = self.jags.console, count * stride
         # Setting or clearing a monitor walks the whole graph, at the cost of an iteration; so the
         # monitors stay set from block to block, until they have grown large.
@@ -76,10 +79,11 @@ class JagsChain:
         console.update(iterations)
         held = console.dumpMonitors("trace", False)  # each is (*shape, draw, chain)
         self.held_bytes = sum(values.nbytes for values in held.values())
-        return {
+        draws = {
             name: np.moveaxis(held[name][..., -count:, 0], -1, 0).reshape(count, *shape)
             for name, shape in self.shapes.items()
         }
+        return [draws]
 
 
 def _import_pyjags() -> Any:

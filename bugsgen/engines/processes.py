@@ -1,4 +1,4 @@
-"""A process for each chain, all moving in step."""
+"""A process for each sampler, all moving in step."""
 
 import os
 import signal
@@ -10,11 +10,11 @@ from typing import Any
 
 from loky import ProcessPoolExecutor
 
-from bugsgen.engines.engine import Chain
+from bugsgen.engines.engine import Sampler
 from bugsgen.errors import EngineError
 
-_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-_chain: Chain  # in a worker, the chain that it owns
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PJRT_NPROC": "1"}  # the last is JAX's
+_sampler: Sampler  # in a worker, the one that it owns
 
 
 class ChainProcesses:
@@ -34,11 +34,11 @@ class ChainProcesses:
         for pool in self._pools:
             pool.shutdown(kill_workers=True)
 
-    def start(self, builders: list[Callable[[], Chain]]) -> None:
+    def start(self, builders: list[Callable[[], Sampler]]) -> None:
         self._gather((_build, builder) for builder in builders)
 
     def call(self, method: str, *arguments: int) -> list[Any]:
-        """Call a method of every chain, and wait for all."""
+        """Call a method of every sampler, and wait for all."""
         return self._gather((_call, method, *arguments) for _ in self._pools)
 
     def _gather(self, tasks: Iterable[tuple[Any, ...]]) -> list[Any]:
@@ -73,10 +73,10 @@ def _timed(task: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
         raise EngineError(f"the engine failed: {str(error).strip() or repr(error)}") from None
 
 
-def _build(builder: Callable[[], Chain]) -> None:
-    global _chain
-    _chain = builder()
+def _build(builder: Callable[[], Sampler]) -> None:
+    global _sampler
+    _sampler = builder()
 
 
 def _call(method: str, *arguments: int) -> Any:
-    return getattr(_chain, method)(*arguments)
+    return getattr(_sampler, method)(*arguments)

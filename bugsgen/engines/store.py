@@ -47,6 +47,8 @@ class Store:
         halved = {name: np.empty_like(array) for name, array in self._arrays.items()}
         for name, array in self._arrays.items():
             halved[name][:, : self.count // 2] = array[:, 1 : self.count : 2]
+        if "diverging" in halved:  # a divergence counts even where its own draw is dropped
+            halved["diverging"][:, : self.count // 2] += self._arrays["diverging"][:, : self.count : 2]
         # One assignment, so that Ctrl-C finds the variables all thinned or none.
         self._arrays, self.count, self.stride = halved, self.count // 2, self.stride * 2
 

@@ -35,6 +35,17 @@ class Head(ABC):
     def linearise(self, outcome: Array, item_mean: Array, count: Array) -> tuple[Array, Array]:
         """A rough linear predictor for each cell's item, and the cell's departure from it."""
 
+    @abstractmethod
+    def approximate(
+        self, xp: ModuleType, mean: Array, count: Array, variance: Array, *others: Array
+    ) -> tuple[Array, Array, Array]:
+        """Each item as a Gaussian measurement of its linear predictor.
+
+        It takes the item's mean outcome and count, the variance of its trait, and the arguments after the
+        first. It gives the location that explains that mean, a cell's information, and the score
+        for a unit of outcome.
+        """
+
 
 @dataclass(frozen=True)
 class Bernoulli(Head):
@@ -49,11 +60,23 @@ class Bernoulli(Head):
 
     def log_density(self, xp: ModuleType, outcome: Array, *arguments: Array) -> Array:
         (logit,) = arguments
-        return outcome * logit - xp.logaddexp(0.0, logit)
+        size = xp.abs(logit)  # written out, so that the density and its derivative share one exp
+        return (outcome - 0.5) * logit - 0.5 * size - xp.log1p(xp.exp(-size))
 
     def linearise(self, outcome: Array, item_mean: Array, count: Array) -> tuple[Array, Array]:
-        share = (item_mean * count + 0.5) / (count + 1)  # finite when everyone is right
+        share = _share(item_mean, count)
         return np.log(share / (1 - share)), 4 * (outcome - share)
+
+    def approximate(
+        self, xp: ModuleType, mean: Array, count: Array, variance: Array, *others: Array
+    ) -> tuple[Array, Array, Array]:
+        share = _share(mean, count)
+        flattening = xp.sqrt(1 + 0.346 * variance)  # of a logistic curve averaged over a normal trait
+        return np.log(share / (1 - share)) * flattening, share * (1 - share) / flattening, np.ones(len(share))
+
+
+def _share(mean: Array, count: Array) -> Array:
+    return (mean * count + 0.5) / (count + 1)  # short of 1 even when everyone is right
 
 
 @dataclass(frozen=True)
@@ -74,3 +97,9 @@ class Gaussian(Head):
 
     def linearise(self, outcome: Array, item_mean: Array, count: Array) -> tuple[Array, Array]:
         return item_mean, outcome - item_mean
+
+    def approximate(
+        self, xp: ModuleType, mean: Array, count: Array, variance: Array, *others: Array
+    ) -> tuple[Array, Array, Array]:
+        (precision,) = others
+        return mean, precision, precision

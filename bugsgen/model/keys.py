@@ -15,7 +15,7 @@ TIME_UNITS = {
     "log_seconds": (True, 0.0),
     "log_minutes": (True, math.log(60)),
 }
-ENGINES = ("jags",)
+ENGINES = ("jags", "nuts")
 IN_ORDER = "in_order"
 
 

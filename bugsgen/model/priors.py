@@ -1,8 +1,11 @@
 """Prior distributions. Each prints itself as the model language spells it."""
 
 from dataclasses import dataclass
+from types import ModuleType
 
 import numpy as np
+
+from bugsgen.model.expressions import Array
 
 type Matrix = tuple[tuple[float, ...], ...]
 
@@ -17,6 +20,10 @@ class Normal:
     mean: float
     variance: float
 
+    def log_kernel(self, value: Array) -> Array:
+        """The log density, less a constant."""
+        return -0.5 * (value - self.mean) ** 2 / self.variance
+
     def __str__(self) -> str:
         return f"normal({spell(self.mean)}, var={spell(self.variance)})"
 
@@ -26,6 +33,10 @@ class LogNormal:
     mean: float  # of the logarithm, as is the variance
     variance: float
 
+    def log_kernel_of_log(self, xp: ModuleType, log_value: Array) -> Array:
+        """The log density of the variable's logarithm, less a constant."""
+        return Normal(self.mean, self.variance).log_kernel(log_value)
+
     def __str__(self) -> str:
         return f"lognormal({spell(self.mean)}, var={spell(self.variance)})"
 
@@ -34,6 +45,10 @@ class LogNormal:
 class Gamma:
     shape: float
     rate: float
+
+    def log_kernel_of_log(self, xp: ModuleType, log_value: Array) -> Array:
+        """The log density of the variable's logarithm, less a constant."""
+        return self.shape * log_value - self.rate * xp.exp(log_value)
 
     def __str__(self) -> str:
         return f"gamma({spell(self.shape)}, rate={spell(self.rate)})"

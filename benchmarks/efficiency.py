@@ -1,0 +1,97 @@
+"""The smallest bulk ESS among item and population parameters, per CPU second, for each way to sample.
+
+CPU time covers the sampling processes from their start: imports, compilation and burn-in included.
+"""
+
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import click
+import numpy as np
+import pandas as pd
+from designs import simulate
+from loky import ProcessPoolExecutor
+
+import bugsgen
+from bugsgen.data.dataset import Cells
+from bugsgen.results import build_result
+
+NUTS_LENGTHS = {"chains": 2, "burnin": 300, "draws": 1000}
+RATIOS = [("tuned", "literal"), ("nuts", "baseline"), ("nuts", "tuned"), ("nuts", "literal")]
+
+
+def by_hand(model, data):
+    def work():
+        from baseline import sample
+
+        return sample(model, data, *NUTS_LENGTHS.values(), seed=1)
+
+    threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PJRT_NPROC"], "1")
+    with ProcessPoolExecutor(1, env=threads) as pool:
+        draws, seconds = pool.submit(work).result()
+    return build_result(model, data, draws, cpu_seconds=seconds)
+
+
+METHODS = {
+    # Literal code does not converge in any bearable time, so it gets a fixed length.
+    "literal": lambda model, data: bugsgen.fit(
+        model, data, literal=True, chains=1, burnin=2000, draws=1000, thin=12, seed=1
+    ),
+    "tuned": lambda model, data: bugsgen.fit(model, data, seed=1),
+    "baseline": by_hand,
+    "nuts": lambda model, data: bugsgen.fit(model, data, engine="nuts", seed=1, **NUTS_LENGTHS),
+}
+
+
+def with_gaps(data, share):
+    rng = np.random.default_rng(1)
+
+    def thinned(cells):
+        kept = rng.random(len(cells)) >= share
+        return Cells(cells.person[kept], cells.item[kept], cells.value[kept])
+
+    return replace(data, cells={side: thinned(cells) for side, cells in data.cells.items()})
+
+
+def problems(files):
+    for entry in files:
+        path, _, name = entry.partition(":")
+        model = bugsgen.load(path, name or None)
+        yield model, bugsgen.read_data(None, model)
+    if not files:
+        text, frame = simulate(persons=1000, items=20, dimensions=4)
+        yield (model := bugsgen.parse(text)), bugsgen.read_data(frame, model)
+
+
+@click.command(help=__doc__)
+@click.argument("files", nargs=-1, metavar="[FILE[:MODEL]]...")
+@click.option(
+    "-o", "--output", type=Path, required=True, help="Keeps each fit, so that a broken run resumes."
+)
+@click.option("--method", "methods", type=click.Choice(list(METHODS)), multiple=True, default=list(METHODS))
+@click.option("--missing", default=0.0, help="Remove this share of the cells at random.")
+def main(files, output, methods, missing):
+    warnings.simplefilter("ignore")
+    rows = []
+    for model, complete in problems(files):
+        name = f"{model.name}, {missing:.0%} missing" if missing else model.name
+        for method in methods:
+            path = output / method / f"{name}.nc"
+            if not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                bugsgen.save_result(METHODS[method](model, with_gaps(complete, missing)), path)
+            result = bugsgen.load_result(path)
+            ess, seconds = bugsgen.summary(result)["ess_bulk"].min(), result.attrs["cpu_seconds"]
+            rows.append({"data": name, "method": method, "ess": ess, "cpu": seconds, "rate": ess / seconds})
+    table = pd.DataFrame(rows)
+    rates = table.pivot(index="data", columns="method", values="rate")
+    ratios = pd.DataFrame({f"{a} / {b}": rates[a] / rates[b] for a, b in RATIOS if {a, b} <= set(methods)})
+    if len(ratios) > 1:
+        ratios.loc["geometric mean"] = np.exp(np.log(ratios).mean())
+    click.echo(table.to_string(index=False, float_format="{:.4g}".format))
+    click.echo(ratios.to_string(float_format="{:.1f}".format))
+
+
+if __name__ == "__main__":
+    main()

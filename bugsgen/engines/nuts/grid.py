@@ -1,0 +1,47 @@
+"""One side's cells as rectangular arrays with persons on the last axis, which is what XLA runs fastest."""
+
+import numpy as np
+
+from bugsgen.data.dataset import Cells
+from bugsgen.model.expressions import Array
+
+_SPARSE_BELOW = 0.25  # of the items, seen by the person who saw most
+
+
+class Grid:
+    """A row for each item; or, in a sparse design, for each of a person's own few items."""
+
+    def __init__(self, cells: Cells, persons: int, items: int) -> None:
+        seen = np.bincount(cells.person, minlength=persons)
+        self.sparse = bool(seen.max() < _SPARSE_BELOW * items)
+        row = cells.item
+        if self.sparse:
+            order, row = np.argsort(cells.person, kind="stable"), np.empty(len(cells), int)
+            row[order] = np.arange(len(cells)) - np.repeat(np.cumsum(seen) - seen, seen)
+        self._at = row, cells.person
+        self._shape = seen.max() if self.sparse else items, persons
+        self._item = self.fill(cells.item.astype(np.int32)) if self.sparse else np.arange(items)[:, None]
+        # With nothing missing, one column stands for every person, and so does all that follows from it.
+        self.observed = (
+            np.ones((items, 1)) if len(cells) == persons * items else self.fill(np.ones(len(cells)))
+        )
+
+    def fill(self, values: np.ndarray) -> np.ndarray:
+        """The cells' values in their places, with zeros elsewhere."""
+        grid = np.zeros(self._shape, values.dtype)
+        grid[self._at] = values
+        return grid
+
+    def spread(self, by_item: Array) -> Array:
+        """Each cell's value of an item parameter."""
+        return by_item[self._item] if self.sparse else by_item[:, None]
+
+    def load(self, loadings: np.ndarray, traits: Array) -> Array:
+        """Each cell's Q-weighted trait, from traits of shape (dimension, person)."""
+        return sum(self.spread(column) * traits[k] for k, column in enumerate(loadings.T))
+
+    def total(self, loadings: np.ndarray, by_item: Array, by_cell: np.ndarray) -> Array:
+        """For each column of loadings and each person, the sum of loading * by_item * by_cell."""
+        if self.sparse:
+            return (loadings.T[:, self._item] * by_cell * self.spread(by_item)).sum(axis=1)
+        return (loadings.T * by_item) @ by_cell

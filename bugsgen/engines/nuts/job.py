@@ -1,0 +1,41 @@
+"""Readies the NUTS engine, without importing it."""
+
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+
+from bugsgen.data.dataset import Data
+from bugsgen.engines.engine import Job, Sampler
+from bugsgen.errors import EngineError, ModelError
+from bugsgen.model.keys import SampleKeys
+from bugsgen.model.model import Model
+from bugsgen.targets.starts import Start
+
+INSTALL = 'pip install ".[nuts]"'
+_WARM_UP = 300
+_SHORTEST_WARM_UP = 20
+
+
+def prepare(model: Model, data: Data, starts: list[Start], keys: SampleKeys, *, literal: bool) -> Job:
+    if not (find_spec("nutpie") and find_spec("jax")):
+        raise EngineError(
+            f"the nuts engine needs the extra bugsgen[nuts]. In bugsgen's folder run `{INSTALL}`, "
+            "or anywhere `pip install nutpie jax`."
+        )
+    if literal:
+        raise ModelError("literal is a form of the JAGS code; the nuts engine has none")
+    burnin = _WARM_UP if keys.burnin is None else keys.burnin
+    if burnin < _SHORTEST_WARM_UP:
+        raise ModelError(
+            f"the nuts engine tunes itself during burn-in, so burnin must be {_SHORTEST_WARM_UP} or more"
+        )
+    # One process compiles once, and runs the chains as threads.
+    return Job(
+        [partial(_build, model, data, starts, burnin)],
+        burnin,
+        facts={"form": "collapsed", "code": str(model)},
+    )
+
+
+def _build(*arguments: object) -> Sampler:
+    return import_module("bugsgen.engines.nuts.sampler").NutsSampler(*arguments)

@@ -1,0 +1,164 @@
+import arviz as az
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from support import STRUCTURES, assert_same_posterior, log_likelihood, simulated, structure
+
+import bugsgen
+from bugsgen.analysis.convergence import diagnose
+from bugsgen.engines import fitting, store
+from bugsgen.engines.nuts import chain, grid
+from bugsgen.engines.nuts.sampler import Density
+from bugsgen.targets.starts import starts
+
+pytestmark = pytest.mark.filterwarnings("ignore::bugsgen.ConvergenceWarning")
+
+
+def log_joint(name, frame, draw):
+    """The model's log density by SciPy, over the variables that `free` lists."""
+    model = structure(name)
+    persons = np.hstack([draw[side.role.trait] for side in model.sides])
+    items = np.column_stack([draw[each.name] - draw[each.mean_name] for each in model.locations])
+    total = log_likelihood(name, frame, draw)
+    for rows, key, prior in (
+        (persons, "Sigma_person", model.person_prior),
+        (items, "Sigma_item", model.item_prior),
+    ):
+        total += stats.multivariate_normal(cov=draw[key]).logpdf(rows).sum()
+        total += stats.invwishart(prior.df, prior.scale).logpdf(draw[key])
+    for key, prior in model.mean_priors.items():
+        total += stats.norm(prior.mean, prior.variance**0.5).logpdf(draw[key])
+    if name == "priors":
+        total += stats.lognorm(0.4, scale=np.exp(0.5)).logpdf(draw["omega"]).sum()
+    elif "omega" in draw:
+        total += (stats.invgamma(1).logpdf(draw["omega"] ** -2) + np.log(2 * draw["omega"] ** -3)).sum()
+    return total
+
+
+def free(draw):
+    parts = [
+        value[np.tril_indices(len(value))] if "Sigma" in key else value.ravel() for key, value in draw.items()
+    ]
+    return jax.numpy.concatenate(parts)
+
+
+@pytest.mark.parametrize(
+    ("name", "layout"),
+    [(name, "gaps") for name in ("crossed", "within", "one_speed")]
+    + [("priors", "complete"), ("times", "complete"), ("ma_ms", "sparse")],
+)
+def test_the_density_is_the_models_after_a_change_of_variables(name, layout, monkeypatch):
+    """This covers the collapsed speeds, their redrawing, every Jacobian, and the single precision."""
+    monkeypatch.setattr(grid, "_SPARSE_BELOW", 2 if layout == "sparse" else 0)
+    model, frame = structure(name), simulated(persons=9, missing=0 if layout == "complete" else 0.3)
+    data = bugsgen.read_data(frame, model)
+    points = starts(model, data, 4, seed=1)
+    density = Density(model, data, points[0])
+
+    def variables(both):
+        return density.expand(both[: density.size], both[density.size :].reshape(density.redrawn_shape))
+
+    @jax.jit
+    def evaluate(both):
+        return (
+            density.log_density(both[: density.size]),
+            variables(both),
+            jax.jacfwd(lambda x: free(variables(x)))(both),
+        )
+
+    gaps = []
+    for start in points:
+        noise = np.random.default_rng(start.seed).standard_normal(density.redrawn_shape).ravel()
+        ours, draw, jacobian = jax.device_get(evaluate(np.concatenate([density.position(start), noise])))
+        gaps.append(ours - noise @ noise / 2 - log_joint(name, frame, draw) - np.linalg.slogdet(jacobian)[1])
+    assert np.ptp(gaps) < 1e-4
+
+
+def fit(**keys):
+    keys = {"engine": "nuts", "chains": 2, "seed": 1, "progress": False} | keys
+    return bugsgen.fit(structure("ma_us"), simulated(persons=40, missing=0), **keys)
+
+
+@pytest.fixture(scope="module")
+def result():
+    return fit(draws=600)
+
+
+def persons(result):
+    """The persons' posterior in the layout of a summary."""
+    table = az.summary(result, var_names=["theta", "tau"], round_to="none")
+    return table.rename(columns={"mcse_mean": "mcse"}).astype(float)
+
+
+def assert_engines_agree(nuts, jags):
+    assert_same_posterior(*(pd.concat([bugsgen.summary(each), persons(each)]) for each in (nuts, jags)))
+
+
+def test_it_gives_the_result_that_jags_does_with_sample_stats(result):
+    jags = fit(engine="jags")
+    assert_engines_agree(result, jags)
+    assert {key: value.dims for key, value in result["posterior"].items()} == {
+        key: value.dims for key, value in jags["posterior"].items()
+    }
+    assert set(result["sample_stats"].data_vars) == {"diverging", "n_steps", "step_size", "energy", "lp"}
+    assert result["sample_stats"]["n_steps"].shape == (2, 600)
+
+
+def test_draws_depend_on_the_seed_alone(result, monkeypatch):
+    monkeypatch.setattr(fitting, "_BLOCK_SECONDS", 0)
+    again = fit(draws=20, chains=1)
+    for group in ("posterior", "sample_stats"):
+        for name, values in again[group].items():
+            np.testing.assert_array_equal(values[0], result[group][name][0, :20])
+
+
+def test_a_divergence_counts_against_convergence(result):
+    marked = result.copy(deep=True)
+    marked["sample_stats"]["diverging"][:] = False
+    assert diagnose(marked, 50).converged
+    marked["sample_stats"]["diverging"][1, 5] = True
+    assert str(diagnose(marked, 50)).startswith("Not converged: 1 draws followed a divergence")
+
+
+def test_thinning_the_store_loses_no_divergence():
+    kept = store.Store(4, 1, {})
+    kept.add([{"diverging": np.array([1, 0, 0, 0])}])
+    kept.halve()
+    assert kept.draws(0)["diverging"].tolist() == [[1, 0]]
+
+
+def test_a_chain_runs_on_past_the_end_of_a_nutpie_run(monkeypatch):
+    monkeypatch.setattr(chain, "_RESERVED_NUMBERS", 0)
+    normal = chain.Chain(lambda x: (-0.5 * x @ x, -x), np.ones(2), warm_up=50, seed=1)
+    # Two whole runs, so that no thread is left waiting.
+    draws = np.array([normal.step() for _ in range(50 + 2000)])[50:]
+    np.testing.assert_allclose(normal.stats()["lp"], -0.5 * (draws**2).sum(axis=1))
+    assert stats.kstest(draws[::4, 0], "norm").pvalue > 1e-3
+
+
+def test_an_error_inside_a_chain_is_raised():
+    with pytest.raises(Exception, match="no gradient"):
+        chain.Chain(lambda _: int("no gradient"), np.ones(2), warm_up=50, seed=1).step()
+
+
+def test_without_the_extra_it_gives_the_install_command(monkeypatch):
+    monkeypatch.setattr("bugsgen.engines.nuts.job.find_spec", lambda _: None)
+    with pytest.raises(bugsgen.EngineError, match=r"pip install .*\[nuts\]"):
+        fit()
+
+
+def test_an_unconverged_jags_fit_points_here():
+    assert "--engine nuts" in fit(engine="jags", burnin=0, draws=10).attrs["diagnosis"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", sorted(set(STRUCTURES) - {"ua_us", "ma_us"}))
+def test_the_engines_agree_with_missing_cells(name):
+    model, frame, keys = (
+        structure(name),
+        simulated(persons=40, missing=0.2),
+        {"chains": 2, "seed": 1, "progress": False},
+    )
+    assert_engines_agree(*(bugsgen.fit(model, frame, engine=engine, **keys) for engine in ("nuts", "jags")))
