@@ -14,6 +14,7 @@ from designs import simulate
 from loky import ProcessPoolExecutor
 
 import bugsgen
+from bugsgen.analysis.convergence import diagnose
 from bugsgen.data.dataset import Cells
 from bugsgen.results import build_result
 
@@ -82,7 +83,7 @@ def main(files, output, methods, missing):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 bugsgen.save_result(METHODS[method](model, with_gaps(complete, missing)), path)
             result = bugsgen.load_result(path)
-            ess, seconds = bugsgen.summary(result)["ess_bulk"].min(), result.attrs["cpu_seconds"]
+            ess, seconds = diagnose(result, ess_target=0).ess.min(), result.attrs["cpu_seconds"]
             rows.append({"data": name, "method": method, "ess": ess, "cpu": seconds, "rate": ess / seconds})
     table = pd.DataFrame(rows)
     rates = table.pivot(index="data", columns="method", values="rate")

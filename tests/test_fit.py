@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
-from support import simulated, structure
+from support import ROOT, simulated, structure
 
 import bugsgen
 from bugsgen.analysis.convergence import diagnose
@@ -60,6 +60,15 @@ def test_arviz_plots_it_as_it_is(result):
 def test_a_saved_result_comes_back_whole(result, tmp_path):
     bugsgen.save_result(result, tmp_path / "fit.nc")
     xr.testing.assert_identical(bugsgen.load_result(tmp_path / "fit.nc"), result)
+
+
+def test_a_result_of_format_1_still_opens():
+    saved = bugsgen.load_result(ROOT / "tests/fixtures/format1.nc")
+    assert saved.groups == ("/", "/posterior", "/observed_data", "/constant_data")
+    assert bugsgen.parse(saved.attrs["model"]).traits == list(saved["posterior"]["trait"].values)
+    assert bugsgen.summary(saved).loc["mu_d", "mean"] == pytest.approx(
+        saved["posterior"]["mu_d"].values.mean()
+    )
 
 
 def test_a_failed_write_leaves_the_old_file(result, tmp_path, monkeypatch):

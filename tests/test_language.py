@@ -19,6 +19,7 @@ RASCH = "\naccuracy ~ rasch(Q)"
         ("qmatrix Q {\n item a b\n i1 1 0\n i2 1 1\n i3 0 1\n}", None),
         ('qmatrix Q from "q.csv"', "item,a,b\ni1,1,0\ni2,1,1\ni3,0,1\n"),
         ('qmatrix Q from "q.csv"', '\ufeff"";"a";"b"\r\n"i1";1;0\r\n"i2";1;1\r\n"i3";0;1\r\n;;\r\n'),
+        ('qmatrix Q from "q.csv"', "a,b,Item\n1E+00,0.0,i1\n1,1,i2\n0,1,i3\n"),
         ('items i1 .. i3\nqmatrix Q from "q.csv"', "a,b\n1,0\n1,1\n0,1\n"),
         ('items i1 .. i3\nqmatrix Q from "q.csv"', ",a,b\n0,1,0\n1,1,1\n2,0,1\n"),
         ('items i1 .. i3\nqmatrix Q from "q.csv"', "name,a,b\ni3,0,1\ni1,1,0\ni2,1,1\n"),

@@ -182,7 +182,8 @@ def test_a_collected_run_agrees_with_fit(tmp_path, to, name):
 def test_array_order():
     values = {"x": np.array([[1, 2, 3], [4, 5, 6]]), "one": np.array([7]), "n": np.array(1e-5)}
     assert openbugs_list(values) == (
-        "list(\nx=structure(.Data=c(1, 2, 3, 4, 5, 6), .Dim=c(2, 3)),\none=c(7),\nn=1.000000000000000E-05\n)\n"
+        "list(\nx=structure(.Data=c(1, 2, 3, 4, 5, 6), .Dim=c(2, 3)),\n"
+        "one=c(7),\nn=1.000000000000000E-05\n)\n"
     )
     assert r_dump(values).startswith('"x" <- structure(c(1, 4, 2, 5, 3, 6), .Dim=c(2, 3))\n')
     assert json.loads(stan_json(values)) == {"x": [[1, 2, 3], [4, 5, 6]], "one": [7], "n": 1e-5}

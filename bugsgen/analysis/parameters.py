@@ -1,4 +1,4 @@
-"""The free item and population parameters of a posterior, side by side."""
+"""The item and population parameters of a posterior, side by side."""
 
 from collections.abc import Iterator
 
@@ -6,10 +6,17 @@ import numpy as np
 import xarray as xr
 
 
-def free_parameters(result: xr.DataTree) -> tuple[list[str], np.ndarray]:
+def scalar_parameters(result: xr.DataTree) -> tuple[list[str], np.ndarray]:
     """Their labels, and their draws as (parameter, chain, draw)."""
     labels, draws = zip(*_scalars(result.children["posterior"]), strict=True)
     return list(labels), np.stack(draws)
+
+
+def free_parameters(result: xr.DataTree) -> tuple[list[str], np.ndarray]:
+    """The same without the correlations, which follow from the covariances."""
+    labels, draws = scalar_parameters(result)
+    free = [at for at, label in enumerate(labels) if not label.startswith("Cor_")]
+    return [labels[at] for at in free], draws[free]
 
 
 def _scalars(posterior: xr.DataTree) -> Iterator[tuple[str, np.ndarray]]:

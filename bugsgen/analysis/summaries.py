@@ -6,7 +6,7 @@ import xarray as xr
 from arviz_stats.base import array_stats
 
 from bugsgen.analysis.convergence import FEWEST_DRAWS, r_hat_and_ess
-from bugsgen.analysis.parameters import free_parameters
+from bugsgen.analysis.parameters import scalar_parameters
 from bugsgen.results import Result, open_result
 
 
@@ -15,7 +15,7 @@ def summary(result: Result) -> pd.DataFrame:
     if not isinstance(result, xr.DataTree):
         with open_result(result) as opened:
             return summary(opened)
-    labels, draws = free_parameters(result)
+    labels, draws = scalar_parameters(result)
     pooled = draws.reshape(len(labels), -1)
     lower, upper = np.quantile(pooled, [0.025, 0.975], axis=1)
     r_hat, ess = r_hat_and_ess(draws)

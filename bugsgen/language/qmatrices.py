@@ -15,7 +15,13 @@ from bugsgen.tables import fold, read_table
 type Where = Place | str
 type Locate = Callable[[int, int], Where]  # a row (-1 is the header) and a column
 
-_ENTRIES = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "0,0": 0, "1,0": 1}
+
+def _entry(cell: str) -> int | None:
+    """The 0 or 1 in a cell, however a spreadsheet spells it."""
+    try:
+        return {0.0: 0, 1.0: 1}.get(float(cell.replace(",", ".")))
+    except ValueError:
+        return None
 
 
 def read_qmatrix(source: Source, statement: Node, folder: Path, items: Sequence[str] | None) -> QMatrix:
@@ -59,26 +65,32 @@ def _from_file(
 ) -> QMatrix:
     table = read_table(folder / text(body[0]), source.place(body[0]))
     table = table.take([row for row in range(len(table)) if any(column[row] for column in table.columns)])
-    # R and pandas write row numbers under no heading.
-    counted = ([str(row + start) for row in range(len(table))] for start in (0, 1))
-    numbered = not table.header[0] and list(table.columns[0]) in counted
-    first = int(numbered and len(table.header) > 1 and list(table.columns[0]) != list(known or ()))
+    if (item := table.find("item")) is not None and len(body) == 1:
+        order = [item, *(at for at, name in enumerate(table.header) if name and at != item)]
+    else:
+        # R and pandas write row numbers under no heading.
+        counted = ([str(row + start) for row in range(len(table))] for start in (0, 1))
+        first = list(table.columns[0])
+        numbered = not table.header[0] and first in counted and first != list(known or ())
+        order = list(range(int(numbered and len(table.header) > 1), len(table.header)))
 
     def locate(row: int, column: int) -> Where:
-        return table.source if row < 0 else table.place(row, first + column)
+        return table.source if row < 0 else table.place(row, order[column])
 
     if len(body) == 1:
-        cells = [table.header[first:], *map(list, zip(*table.columns[first:], strict=True))]
+        cells = [
+            list(row) for row in zip(*([table.header[at], *table.columns[at]] for at in order), strict=True)
+        ]
         return _from_table(name, place, cells, locate, known)
     by = table.require(text(body[1]), source.place(body[1]))
-    if by <= first:
+    if by <= order[0]:
         raise source.error(body[1], "the first column holds the items; name the column of their dimensions")
     labels = table.columns[by]
     dimensions = {fold(label): label for label in reversed(labels) if label}
-    order = list(dict.fromkeys(fold(label) for label in labels if label))
-    cells = [["item", *(dimensions[key] for key in order)]]
-    for item, label in zip(table.columns[first], labels, strict=True):
-        cells.append([item, *(str(int(fold(label) == key)) for key in order)])
+    folded = list(dict.fromkeys(fold(label) for label in labels if label))
+    cells = [["item", *(dimensions[key] for key in folded)]]
+    for row_name, label in zip(table.columns[order[0]], labels, strict=True):
+        cells.append([row_name, *(str(int(fold(label) == key)) for key in folded)])
     return _from_table(name, place, cells, locate, known)
 
 
@@ -88,22 +100,24 @@ def _from_table(
     header, *rows = cells
     labels = [row[0] for row in rows]
     # A column of 0s and 1s with one slip in it is still a dimension, and the slip is reported.
-    named = fold(header[0]) in ("", "item") or 2 * sum(label in _ENTRIES for label in labels) <= len(labels)
+    named = fold(header[0]) in ("", "item") or 2 * sum(_entry(label) is not None for label in labels) <= len(
+        labels
+    )
     named = named or (len(set(labels)) == len(labels) > 2)
     first = int(named)
     if len(header) == first:
         raise ModelError("the Q-matrix has no dimensions", place)
-    if all(label in _ENTRIES for label in header[first:]) and header[first:] != ["0", "1"]:
+    if all(_entry(label) is not None for label in header[first:]) and header[first:] != ["0", "1"]:
         raise ModelError("the first row must name the dimensions", locate(-1, 0))
     for column in range(first, len(header)):
         if not header[column] or header[column] in header[first:column]:
             raise ModelError(f"dimension '{header[column]}' needs a name of its own", locate(-1, column))
         for at, row in enumerate(rows):
-            if row[column] not in _ENTRIES:
+            if _entry(row[column]) is None:
                 raise ModelError(f"a Q-matrix holds 0 or 1, not '{row[column]}'", locate(at, column))
     if named:
         _check_items(labels, known, locate)
-    entries = tuple(tuple(_ENTRIES[cell] for cell in row[first:]) for row in rows)
+    entries = tuple(tuple(_entry(cell) or 0 for cell in row[first:]) for row in rows)
     for at, loadings in enumerate(entries):
         if not any(loadings):
             item = f"item '{labels[at]}'" if named else f"item {at + 1}"
