@@ -146,6 +146,25 @@ def test_a_mistake_has_its_place_and_cause(folder, text, keys, message):
     assert message in str(caught.value)
 
 
+@pytest.mark.parametrize(
+    ("items", "frame", "keys"),
+    [
+        ("items x, y", pd.DataFrame({"y": [1], "x": [0]}), {}),
+        ("", pd.DataFrame({"id": 1, "item": ["y", "x"], "response": 1}), LONG),
+    ],
+)
+def test_the_rows_of_an_unlabelled_qmatrix_are_never_guessed(items, frame, keys):
+    model = bugsgen.parse(items + "\nqmatrix Q { a b; 1 0; 0 1 }; accuracy ~ rasch(Q)")
+    with pytest.raises(bugsgen.DataError, match="order of its rows in doubt"):
+        bugsgen.read_data(frame, model, **keys)
+
+
+def test_times_alone_take_their_names_from_the_responses():
+    model = bugsgen.parse("time ~ lognormal; data { time = in_order; time_unit = ms }")
+    data = bugsgen.read_data(pd.DataFrame({"a": [1]}), model, time_file=pd.DataFrame({"t": [1000]}))
+    assert table(data, "time").to_dict("list") == {"a": [pytest.approx(0)]}
+
+
 def test_the_time_unit_is_never_guessed():
     with pytest.raises(bugsgen.DataError, match="time_unit"):
         bugsgen.read_data(simulated(), bugsgen.parse("time ~ lognormal"))

@@ -108,7 +108,7 @@ def test_a_run_beyond_the_memory_budget_is_thinned(monkeypatch):
 
 def test_max_minutes_ends_the_run_with_a_warning():
     with pytest.warns(bugsgen.ConvergenceWarning, match="Not converged"):
-        late = fit(burnin=0, ess=50_000, max_minutes=0.01)
+        late = fit(burnin=10**8, max_minutes=0.01)
     assert (late.attrs["stopped"], late.attrs["converged"]) == ("max_minutes", 0)
 
 

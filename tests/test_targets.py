@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -166,6 +167,12 @@ def test_the_jags_files_load_from_rjags_as_the_readme_says(tmp_path):
     assert ran.stdout.endswith("30 5"), ran.stderr
 
 
+@cache
+def fitted(name):
+    keys = {"chains": 2, "ess": 300, "seed": 1, "progress": False}
+    return bugsgen.summary(bugsgen.fit(structure(name), simulated(persons=40), **keys))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["ua_us", "ma_us", "crossed"])
 @pytest.mark.parametrize("to", TARGETS)
@@ -175,8 +182,7 @@ def test_a_collected_run_agrees_with_fit(tmp_path, to, name):
     theirs = run(
         tmp_path, to, name, frame, seed=1, **dict(zip(("burnin", "draws", "thin"), lengths, strict=True))
     )
-    ours = bugsgen.fit(structure(name), frame, chains=2, ess=300, seed=1, progress=False)
-    assert_same_posterior(bugsgen.summary(theirs), bugsgen.summary(ours))
+    assert_same_posterior(bugsgen.summary(theirs), fitted(name))
 
 
 def test_array_order():

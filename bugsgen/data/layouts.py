@@ -53,14 +53,14 @@ class Wide:
 
     def matches(self, role: Role) -> dict[int, str]:
         """The item that each column would hold, by a side's pattern."""
-        table, pattern = self.tables[role], self.pattern(role).replace(IN_ORDER, _ITEM)
+        table, pattern = self.tables[role], self.pattern(role)
         regex = re.compile("(.+)".join(map(re.escape, pattern.split(_ITEM))), re.IGNORECASE)
         return {
             at: found[1] for at in self.free_columns(table) if (found := regex.fullmatch(table.header[at]))
         }
 
     def items(self, sides: Sequence[Side]) -> tuple[str, ...]:
-        role = sides[0].role
+        role = ACCURACY if self.keys.time == IN_ORDER else sides[0].role
         other = TIME if role == ACCURACY else ACCURACY
         found = self.matches(role)
         # Where both patterns fit a column, as "{item}" and "{item}_time" do, the longer one has it.
@@ -99,6 +99,10 @@ class Wide:
             f"{table.source} has {len(free)} time columns for {len(items)} items, so they cannot be paired"
         )
         raise DataError(cause, self.keys.places.get(key))
+
+    def in_column_order(self, side: Side, items: tuple[str, ...]) -> bool:
+        columns = self.columns(side.role, items)
+        return columns == sorted(columns)
 
     def entries(self, side: Side, items: tuple[str, ...]) -> Entries:
         table = self.tables[side.role]

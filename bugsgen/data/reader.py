@@ -44,6 +44,10 @@ def read_data(source: Source | None, model: Model, *, time_file: Source | None =
     for side in model.sides:
         if side.qmatrix:
             check_coverage(side.qmatrix, items)
+            ordered = layout.in_column_order(side, items) if isinstance(layout, Wide) else model.items
+            if side.qmatrix.items is None and not ordered:
+                cause = "this Q-matrix names no items, and the data leave the order of its rows in doubt"
+                raise DataError(f"{cause}; give it a column 'item'", side.qmatrix.place)
     entries = {side.role.name: layout.entries(side, items) for side in model.sides}
     if times is not None and len(entries) == 2:
         _check_join(main, times, *entries.values(), by_id=settings.person is not None)

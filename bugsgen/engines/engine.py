@@ -25,5 +25,6 @@ class Job:
     samplers: list[Callable[[], Sampler]]  # each is called in its own process
     burnin: int
     facts: dict[str, str]  # for the result: the form and the code that ran
+    tunes: bool = False  # for the whole burn-in, which therefore cannot be cut short
     discarded_share: float = 0  # of the draws, dropped as further burn-in
     slow_advice: str = ""  # for a run that drags on or does not converge

@@ -9,7 +9,7 @@ import xarray as xr
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from bugsgen.analysis.convergence import diagnose, judge
+from bugsgen.analysis.convergence import FEWEST_DRAWS, diagnose, judge
 from bugsgen.data.dataset import Data
 from bugsgen.data.reader import Source, data_for
 from bugsgen.engines import jags
@@ -71,6 +71,7 @@ class _Run:
         self.processes = ChainProcesses(len(job.samplers))
         self.started = time.monotonic()
         self.advice = job.slow_advice  # until it is given
+        self.burnin = 0  # iterations so far
         self.pace = 1  # iterations in a block
         self.bar = Progress(
             TextColumn("{task.description}", markup=False),
@@ -136,18 +137,15 @@ class _Run:
 
     def _warm_up(self) -> None:
         self.bar.update(self.task, total=self.job.burnin, state="burn-in")
-        done = 0
-        while done < self.job.burnin:
-            if self.overdue:
-                raise EngineError(f"max_minutes ran out after {done} of {self.job.burnin} burn-in iterations")
-            block = min(self.pace, self.job.burnin - done)
+        while self.burnin < self.job.burnin and (self.job.tunes or not self.overdue):
+            block = min(self.pace, self.job.burnin - self.burnin)
             self._step(block, "warm_up", block)
-            done += block
+            self.burnin += block
 
     def _extend(self, iterations: int) -> None:
         store = self.store
-        self.bar.update(self.task, total=self.job.burnin + iterations)
-        while store.iterations < iterations and not (store.count and self.overdue):
+        self.bar.update(self.task, total=self.burnin + iterations)
+        while store.iterations < iterations and not (store.count >= FEWEST_DRAWS and self.overdue):
             if store.count == store.room:
                 store.halve()
             wanted = math.ceil((iterations - store.iterations) / store.stride)
@@ -164,7 +162,7 @@ class _Run:
         self.bar.advance(self.task, iterations)
         if self.advice and time.monotonic() - self.started > _SLOW_SECONDS:
             if not self.bar.disable:
-                self.bar.console.print(f"Note: {self.advice}.", markup=False, highlight=False)
+                self.bar.console.print(f"Note: {self.advice}.", markup=False, highlight=False, soft_wrap=True)
             self.advice = ""
         return returned
 
@@ -176,7 +174,7 @@ class _Run:
             self.store.draws(skip),
             engine=self.keys.engine,
             seed=self.seed,
-            burnin=self.job.burnin + skip * self.store.stride,
+            burnin=self.burnin + skip * self.store.stride,
             thin=self.store.stride,
             **self.job.facts,
         )

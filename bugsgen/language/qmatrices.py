@@ -107,7 +107,8 @@ def _from_table(
     first = int(named)
     if len(header) == first:
         raise ModelError("the Q-matrix has no dimensions", place)
-    if all(_entry(label) is not None for label in header[first:]) and header[first:] != ["0", "1"]:
+    headed = fold(header[0]) == "item" or header == ["0", "1"]  # the second is pandas' default
+    if not headed and all(_entry(label) is not None for label in header[first:]):
         raise ModelError("the first row must name the dimensions", locate(-1, 0))
     for column in range(first, len(header)):
         if not header[column] or header[column] in header[first:column]:

@@ -61,6 +61,7 @@ class Chain:
             progress_bar=False,
             return_raw_trace=True,
         )
+        self._finished: Any = None  # the trace, once a wait has taken it
         self._taken, self._reported = 0, self._warm_up
 
     def step(self) -> np.ndarray:
@@ -79,8 +80,9 @@ class Chain:
             with suppress(Empty):
                 return self._queue.get(timeout=1)
             with suppress(TimeoutError):
-                if self._queue.empty():
-                    self._run._sampler.wait(0.001)  # raises whatever stopped the run, and keeps its trace
+                if self._queue.empty() and not self._finished:
+                    # This raises whatever stopped the run.
+                    self._finished = self._run.wait(timeout=0.001).get_arrow_trace()
 
     def stats(self) -> dict[str, np.ndarray]:
         """The statistics of the steps since the last call, tuning left out."""
@@ -90,8 +92,12 @@ class Chain:
 
     def _gather_stats(self) -> None:
         # nutpie records a draw's statistics just after it hands the draw over.
-        while (table := self._run.inspect().get_arrow_trace()[1][0]).num_rows < self._taken:
+        while (table := self._stats_so_far()).num_rows < self._taken:
             time.sleep(0.001)
         rows = table.slice(self._reported, self._taken - self._reported)
         self._stats.append(np.array([rows.column(name).to_pylist() for name in _STATS.values()], float))
         self._reported = self._taken
+
+    def _stats_so_far(self) -> Any:
+        _, (table,) = self._finished or self._run.inspect().get_arrow_trace()
+        return table

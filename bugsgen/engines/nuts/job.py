@@ -11,7 +11,6 @@ from bugsgen.model.keys import SampleKeys
 from bugsgen.model.model import Model
 from bugsgen.targets.starts import Start
 
-INSTALL = 'pip install ".[nuts]"'
 _WARM_UP = 300
 _SHORTEST_WARM_UP = 20
 
@@ -19,7 +18,7 @@ _SHORTEST_WARM_UP = 20
 def prepare(model: Model, data: Data, starts: list[Start], keys: SampleKeys, *, literal: bool) -> Job:
     if not (find_spec("nutpie") and find_spec("jax")):
         raise EngineError(
-            f"the nuts engine needs the extra bugsgen[nuts]. In bugsgen's folder run `{INSTALL}`, "
+            'the nuts engine needs the extra bugsgen[nuts]. In a clone run `pip install ".[nuts]"`, '
             "or anywhere `pip install nutpie jax`."
         )
     if literal:
@@ -34,6 +33,7 @@ def prepare(model: Model, data: Data, starts: list[Start], keys: SampleKeys, *, 
         [partial(_build, model, data, starts, burnin)],
         burnin,
         facts={"form": "collapsed", "code": str(model)},
+        tunes=True,
     )
 
 
