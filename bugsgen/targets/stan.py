@@ -45,7 +45,8 @@ class Stan(Printer):
     def trait(self, side: Side, person: str, item: str) -> str:
         if len(side.dimensions) == 1:
             return f"{side.role.trait}[{person}, 1]"
-        return f"rows_dot_product({side.role.outcome}_q, {side.role.trait}[{person}])"
+        # One matrix product has a far cheaper gradient than a dot product for each cell.
+        return f"to_vector({side.role.trait} * q_{side.role.trait}')[{side.role.outcome}_cell]"
 
     def likelihood(self, side: Side, predictors: list[str]) -> dict[str, Any]:
         declaration, distribution, arguments = _LIKELIHOODS[type(side.family.head)]

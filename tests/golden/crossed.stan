@@ -24,8 +24,14 @@ data {
 transformed data {
   matrix[5, 5] R_person = identity_matrix(5);
   matrix[2, 2] R_item = identity_matrix(2);
-  matrix[N_Y, 2] Y_q = q_theta[Y_item];
-  matrix[N_logT, 3] logT_q = q_tau[logT_item];
+  array[N_Y] int Y_cell;  // position in the flattened table of persons by items
+  for (c in 1:N_Y) {
+    Y_cell[c] = Y_person[c] + N * (Y_item[c] - 1);
+  }
+  array[N_logT] int logT_cell;  // position in the flattened table of persons by items
+  for (c in 1:N_logT) {
+    logT_cell[c] = logT_person[c] + N * (logT_item[c] - 1);
+  }
 }
 parameters {
   matrix[N, 5] z;  // persons, non-centred
@@ -56,13 +62,13 @@ model {
   mu_xi ~ normal(4.3, sqrt(2));  // mu_xi ~ normal(4.3, var=2)
   omega2 ~ gamma(1, 1);  // omega^-2 ~ inv_gamma(1, scale=1)
 
-  Y ~ bernoulli_logit(rows_dot_product(Y_q, theta[Y_person]) + d[Y_item]);
-  logT ~ normal(xi[logT_item] - rows_dot_product(logT_q, tau[logT_person]), inv_sqrt(omega2[logT_item]));
+  Y ~ bernoulli_logit(to_vector(theta * q_theta')[Y_cell] + d[Y_item]);
+  logT ~ normal(xi[logT_item] - to_vector(tau * q_tau')[logT_cell], inv_sqrt(omega2[logT_item]));
 }
 generated quantities {
   matrix[5, 5] Sigma_person = multiply_lower_tri_self_transpose(L_person);
   matrix[2, 2] Sigma_item = multiply_lower_tri_self_transpose(L_item);
   real deviance = 0;
-  deviance -= 2 * bernoulli_logit_lpmf(Y | rows_dot_product(Y_q, theta[Y_person]) + d[Y_item]);
-  deviance -= 2 * normal_lpdf(logT | xi[logT_item] - rows_dot_product(logT_q, tau[logT_person]), inv_sqrt(omega2[logT_item]));
+  deviance -= 2 * bernoulli_logit_lpmf(Y | to_vector(theta * q_theta')[Y_cell] + d[Y_item]);
+  deviance -= 2 * normal_lpdf(logT | xi[logT_item] - to_vector(tau * q_tau')[logT_cell], inv_sqrt(omega2[logT_item]));
 }

@@ -23,7 +23,10 @@ data {
 transformed data {
   matrix[3, 3] R_person = 1.5 * identity_matrix(3);
   matrix[2, 2] R_item = [[2, -0.3], [-0.3, 0.5]];
-  matrix[N_Y, 2] Y_q = q_theta[Y_item];
+  array[N_Y] int Y_cell;  // position in the flattened table of persons by items
+  for (c in 1:N_Y) {
+    Y_cell[c] = Y_person[c] + N * (Y_item[c] - 1);
+  }
 }
 parameters {
   matrix[N, 3] z;  // persons, non-centred
@@ -54,13 +57,13 @@ model {
   mu_xi ~ normal(3, sqrt(0.25));  // mu_xi ~ normal(3, var=0.25)
   omega ~ lognormal(0.5, sqrt(0.16));  // omega ~ lognormal(0.5, var=0.16)
 
-  Y ~ bernoulli_logit(rows_dot_product(Y_q, theta[Y_person]) + d[Y_item]);
+  Y ~ bernoulli_logit(to_vector(theta * q_theta')[Y_cell] + d[Y_item]);
   logT ~ normal(xi[logT_item] - tau[logT_person, 1], inv_sqrt(omega2[logT_item]));
 }
 generated quantities {
   matrix[3, 3] Sigma_person = multiply_lower_tri_self_transpose(L_person);
   matrix[2, 2] Sigma_item = multiply_lower_tri_self_transpose(L_item);
   real deviance = 0;
-  deviance -= 2 * bernoulli_logit_lpmf(Y | rows_dot_product(Y_q, theta[Y_person]) + d[Y_item]);
+  deviance -= 2 * bernoulli_logit_lpmf(Y | to_vector(theta * q_theta')[Y_cell] + d[Y_item]);
   deviance -= 2 * normal_lpdf(logT | xi[logT_item] - tau[logT_person, 1], inv_sqrt(omega2[logT_item]));
 }
