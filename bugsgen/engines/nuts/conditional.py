@@ -1,50 +1,70 @@
 """Every person's multivariate normal at once, from its precision and its linear term."""
 
+import math
+
 import jax.numpy as jnp
+from jax.lax import rsqrt
 from jax.scipy.linalg import solve_triangular
 
 from bugsgen.model.expressions import Array
 
 
-class Conditional:
-    """The density proportional to exp(linear'x - x'precision x / 2), with persons on the last axis.
+class Shared:
+    """The density proportional to exp(linear'x - x'precision x / 2), with one precision for all persons.
 
-    A precision whose last axis has length one is shared by all. With precision = R R' and R lower
-    triangular, x = inverse(R') (inverse(R) linear + z); so the last traits need only the last of z.
+    Persons are on the last axis of `linear`. With precision = R R' and R lower triangular,
+    x = inverse(R') (inverse(R) linear + z); so the last traits need only the last rows of z.
     """
 
     def __init__(self, precision: Array, linear: Array) -> None:
-        self.order, persons = linear.shape
-        self.shared = precision.shape[-1] == 1
-        if self.shared:
-            root = jnp.linalg.cholesky(precision[..., 0])
-            self.inverse = solve_triangular(root, jnp.eye(self.order), lower=True)
-            self.whitened = self.inverse @ linear
-            log_roots = persons * jnp.log(jnp.diag(root)).sum()
-        else:
-            # LAPACK would be called once a person; this eliminates a trait for all of them in one step.
-            self.columns, whitened = [], []
-            for _ in range(self.order):
-                scale = precision[0, 0] ** -0.5
-                column = precision[1:, 0] * scale
-                self.columns.append((scale, column))
-                whitened.append(linear[0] * scale)
-                precision, linear = (
-                    precision[1:, 1:] - column[:, None] * column,
-                    linear[1:] - column * whitened[-1],
-                )
-            self.whitened = jnp.stack(whitened)
-            log_roots = -jnp.log(jnp.stack([scale for scale, _ in self.columns]).prod(axis=0)).sum()
-        self.log_integral = 0.5 * (self.whitened**2).sum() - log_roots
+        root = jnp.linalg.cholesky(precision)
+        self.inverse = solve_triangular(root, jnp.eye(len(root)), lower=True)
+        self.linear = linear
+        self.log_scales = -linear.shape[1] * jnp.log(jnp.diag(root))  # each trait's, over all persons
 
-    def last(self, z: Array) -> Array:
+    def log_integral(self) -> Array:
+        return 0.5 * ((self.inverse @ self.linear) ** 2).sum() + self.log_scales.sum()
+
+    def draw(self, z: Array) -> Array:
         """The last traits, one for each row of standard normal `z`."""
-        first = self.order - len(z)
-        shifted = self.whitened[first:] + z
-        if self.shared:
-            return self.inverse[first:, first:].T @ shifted
-        traits = shifted[:0]
-        for row in reversed(range(len(z))):
-            scale, column = self.columns[first + row]
-            traits = jnp.concatenate([((shifted[row] - (column * traits).sum(axis=0)) * scale)[None], traits])
-        return traits
+        first = len(self.inverse) - len(z)
+        spread = self.inverse[first:, first:].T
+        return (spread @ self.inverse[first:]) @ self.linear + spread @ z
+
+
+class Personal:
+    """The same, with a precision for each person on its last axis.
+
+    LAPACK would be called once a person; this works out one entry of R for all of them at a time.
+    """
+
+    def __init__(self, precision: Array, linear: Array) -> None:
+        order = len(linear)
+        entries = jnp.unstack(precision.reshape(order * order, -1))
+        root: dict[tuple[int, int], Array] = {}
+        self.root = root
+        self.scales: list[Array] = []
+        self.whitened: list[Array] = []
+        for k, term in enumerate(jnp.unstack(linear)):
+            pivot, *below = (
+                entries[row * order + k] - sum(root[row, j] * root[k, j] for j in range(k))
+                for row in range(k, order)
+            )
+            self.scales.append(scale := rsqrt(pivot))
+            root |= {(row, k): entry * scale for row, entry in enumerate(below, k + 1)}
+            self.whitened.append((term - sum(root[k, j] * self.whitened[j] for j in range(k))) * scale)
+
+    def log_integral(self) -> Array:
+        return jnp.sum(0.5 * sum(row**2 for row in self.whitened) + jnp.log(math.prod(self.scales)))
+
+    def draw(self, z: Array) -> Array:
+        traits: dict[int, Array] = {}
+        for k in reversed(range(len(z))):
+            later = sum(self.root[row, k] * trait for row, trait in traits.items())
+            traits[k] = (self.whitened[k] + z[k] - later) * self.scales[k]
+        return jnp.stack([traits[k] for k in range(len(z))])
+
+
+def conditional(precision: Array, linear: Array) -> Shared | Personal:
+    """A precision whose last axis has length one is shared."""
+    return Shared(precision[..., 0], linear) if precision.shape[-1] == 1 else Personal(precision, linear)

@@ -9,9 +9,10 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from jax.scipy.linalg import block_diag
 
 from bugsgen.data.dataset import Data
-from bugsgen.engines.nuts.conditional import Conditional
+from bugsgen.engines.nuts.conditional import Personal, Shared, conditional
 from bugsgen.engines.nuts.covariance import Covariance, unconstrain
 from bugsgen.engines.nuts.measurement import Evidence, Measurement
 from bugsgen.model.expressions import Array
@@ -27,7 +28,7 @@ class Density:
             Measurement(side, data, covariance[model.span(side), model.span(side)], guess.positives)
             for side in model.sides
         ]
-        # Traits that are integrated out come first, which is where Conditional can leave them out.
+        # Traits that are integrated out come first, which is where a Cholesky factor can leave them out.
         self.sides = sorted(zip(model.sides, measurements, strict=True), key=lambda pair: not pair[1].exact)
         self.order = np.concatenate(
             [np.arange(len(model.traits))[model.span(side)] for side, _ in self.sides]
@@ -58,22 +59,25 @@ class Density:
     def log_density(self, position: Array) -> Array:
         """The log posterior, less a constant."""
         state = _State(self, position)
-        z, first = state.coordinates["z"], self.redrawn_shape[0]
-        total = state.log_prior() + state.persons.log_integral - 0.5 * (z**2).sum()
-        total -= z.shape[1] * state.person_covariance.half_log_determinant
-        traits = state.persons.last(z)
+        first, traits = self.redrawn_shape[0], state.traits
+        total = state.log_prior() + state.log_jacobian
+        total -= traits.shape[1] * state.person_covariance.half_log_determinant
+        total -= 0.5 * (traits * (state.person_covariance.precision[first:, first:] @ traits)).sum()
         for (_, measurement), span, evidence in zip(self.sides, self.spans, state.evidence, strict=True):
-            total += evidence.constant
-            if not measurement.exact:
-                total += measurement.remainder(
-                    traits[span.start - first : span.stop - first], state.items, evidence
+            if measurement.exact:
+                total += evidence.constant
+            else:
+                total += measurement.log_likelihood(
+                    traits[span.start - first : span.stop - first], state.items
                 )
-        return total
+        return total + state.integrated().log_integral() if first else total
 
     def expand(self, position: Array, noise: Array) -> dict[str, Array]:
         """The model's variables at a position; standard normal `noise` redraws what was integrated out."""
         state = _State(self, position)
-        traits = state.persons.last(jnp.concatenate([noise, state.coordinates["z"]]))
+        traits = (
+            jnp.concatenate([state.integrated().draw(noise), state.traits]) if len(noise) else state.traits
+        )
         back = np.argsort(self.order)
         return {
             **{
@@ -88,7 +92,7 @@ class Density:
 
 
 class _State:
-    """All that follows from a position, up to the persons' conditional distribution."""
+    """All that follows from a position, up to the traits that are not integrated out."""
 
     def __init__(self, density: Density, position: Array) -> None:
         self.model, self.order = density.model, density.order
@@ -101,16 +105,28 @@ class _State:
         self.item_covariance = Covariance(self.coordinates["Sigma_item"], len(self.model.sides))
         self.items = {name: jnp.exp(self.coordinates[name]) for name in self.model.positive_priors}
         self.evidence: list[Evidence] = []
-        precision = self.person_covariance.precision[..., None]
         for (side, measurement), span in zip(density.sides, density.spans, strict=True):
             name, covariance = side.family.location.name, self.person_covariance.matrix[span, span]
             self.items[name], evidence = measurement.evidence(self.coordinates[name], covariance, self.items)
             self.evidence.append(evidence)
-            margins = span.start, len(self.order) - span.stop
-            precision = precision + jnp.pad(evidence.precision, [margins, margins, (0, 0)])
-        self.persons = Conditional(
-            precision, jnp.concatenate([evidence.linear for evidence in self.evidence])
-        )
+        # The average person's information serves all here, as it only shapes the coordinates.
+        self.first = density.redrawn_shape[0]
+        self.linear = jnp.concatenate([evidence.linear for evidence in self.evidence])
+        information = block_diag(*(evidence.mean_precision for evidence in self.evidence))
+        approximate = Shared(self.person_covariance.precision + information, self.linear)
+        self.traits = approximate.draw(self.coordinates["z"])
+        self.log_jacobian = approximate.log_scales[self.first :].sum()
+        self.spans = density.spans
+
+    def integrated(self) -> Shared | Personal:
+        """The exact distribution of the traits that are integrated out, given the others."""
+        first, prior = self.first, self.person_covariance.precision
+        precision = prior[:first, :first, None]
+        for evidence, span in zip(self.evidence, self.spans, strict=True):
+            if span.stop <= first:
+                margins = span.start, first - span.stop
+                precision = precision + jnp.pad(evidence.precision, [margins, margins, (0, 0)])
+        return conditional(precision, self.linear[:first] - prior[:first, first:] @ self.traits)
 
     def log_prior(self) -> Array:
         """Of the item and population parameters. The locations' map has a constant Jacobian."""

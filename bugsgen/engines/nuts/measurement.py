@@ -18,6 +18,7 @@ class Evidence:
     """A side's log-likelihood as constant + linear'trait - trait'precision trait / 2, for each person."""
 
     precision: Array
+    mean_precision: Array  # over persons
     linear: Array
     constant: Array
 
@@ -25,7 +26,7 @@ class Evidence:
 class Measurement:
     """A side as Gaussian evidence: exact for a Gaussian head, and for any other an approximation.
 
-    The approximation only shapes the coordinates; `remainder` puts the true likelihood back.
+    The approximation only shapes the coordinates; the density takes `log_likelihood` itself.
     """
 
     def __init__(
@@ -33,7 +34,7 @@ class Measurement:
     ) -> None:
         """`covariance`, of this side's traits, and `items` are rough estimates."""
         cells, persons = data.cells[side.role.name], len(data.persons)
-        self.family, self.head = side.family, side.family.head
+        self.family, self.head, self.persons = side.family, side.family.head, persons
         self.exact = isinstance(self.head, Gaussian)
         self.grid = Grid(cells, persons, len(data.items))
         self.loadings = side.loadings(data.items)
@@ -66,6 +67,7 @@ class Measurement:
         signed = self.family.direction * self.loadings
         evidence = Evidence(
             precision=grid.total(products, weight, grid.observed).reshape(size, size, -1),
+            mean_precision=((weight * self.count / self.persons) @ products).reshape(size, size),
             linear=grid.total(signed, gain, self.departure)
             - grid.total(signed, weight * shift, grid.observed),
             constant=self._at_zero_trait(shift, weight) if self.exact else 0.0,
@@ -78,8 +80,7 @@ class Measurement:
         peak = self.head.log_density(jnp, 0.0, 0.0, precision)
         return (self.count * (peak - 0.5 * precision * distance)).sum()
 
-    def remainder(self, traits: Array, items: Mapping[str, Array], evidence: Evidence) -> Array:
-        """The true log-likelihood less its approximation."""
+    def log_likelihood(self, traits: Array, items: Mapping[str, Array]) -> Array:
         # Single precision doubles the speed of exp and log; the sum over persons is double again.
         single, grid = np.float32, self.grid
         trait = grid.load(self.loadings.astype(single), traits.astype(single))
@@ -87,8 +88,4 @@ class Measurement:
         cells = self.head.log_density(jnp, self.outcome.astype(single), *arguments) * grid.observed.astype(
             single
         )
-        if evidence.precision.shape[-1] == 1:
-            pulled = evidence.precision[..., 0] @ traits
-        else:
-            pulled = (evidence.precision * traits).sum(axis=1)
-        return cells.sum(axis=0).astype(float).sum() - (traits * (evidence.linear - 0.5 * pulled)).sum()
+        return cells.sum(axis=0).astype(float).sum()
