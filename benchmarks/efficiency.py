@@ -19,6 +19,7 @@ from bugsgen.data.dataset import Cells
 from bugsgen.results import build_result
 
 NUTS_LENGTHS = {"chains": 2, "burnin": 300, "draws": 1000}
+METHODS = ["literal", "tuned", "baseline", "nuts"]
 RATIOS = [("tuned", "literal"), ("nuts", "baseline"), ("nuts", "tuned"), ("nuts", "literal")]
 
 
@@ -34,15 +35,19 @@ def by_hand(model, data):
     return build_result(model, data, draws, cpu_seconds=seconds)
 
 
-METHODS = {
+def run(method, model, data, literal_thin):
+    if method == "baseline":
+        return by_hand(model, data)
     # Literal code does not converge in any bearable time, so it gets a fixed length.
-    "literal": lambda model, data: bugsgen.fit(
-        model, data, literal=True, chains=1, burnin=2000, draws=1000, thin=12, seed=1
-    ),
-    "tuned": lambda model, data: bugsgen.fit(model, data, seed=1),
-    "baseline": by_hand,
-    "nuts": lambda model, data: bugsgen.fit(model, data, engine="nuts", seed=1, **NUTS_LENGTHS),
-}
+    literal = {
+        "literal": True,
+        "chains": 1,
+        "burnin": 500 * literal_thin // 3,
+        "draws": 1000,
+        "thin": literal_thin,
+    }
+    keys = {"literal": literal, "tuned": {}, "nuts": {"engine": "nuts", **NUTS_LENGTHS}}[method]
+    return bugsgen.fit(model, data, seed=1, **keys)
 
 
 def with_gaps(data, share):
@@ -70,9 +75,10 @@ def problems(files):
 @click.option(
     "-o", "--output", type=Path, required=True, help="Keeps each fit, so that a broken run resumes."
 )
-@click.option("--method", "methods", type=click.Choice(list(METHODS)), multiple=True, default=list(METHODS))
+@click.option("--method", "methods", type=click.Choice(METHODS), multiple=True, default=METHODS)
 @click.option("--missing", default=0.0, help="Remove this share of the cells at random.")
-def main(files, output, methods, missing):
+@click.option("--literal-thin", default=12, help="The literal form samples this many thousand iterations.")
+def main(files, output, methods, missing, literal_thin):
     warnings.simplefilter("ignore")
     rows = []
     for model, complete in problems(files):
@@ -81,7 +87,7 @@ def main(files, output, methods, missing):
             path = output / method / f"{name}.nc"
             if not path.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
-                bugsgen.save_result(METHODS[method](model, with_gaps(complete, missing)), path)
+                bugsgen.save_result(run(method, model, with_gaps(complete, missing), literal_thin), path)
             result = bugsgen.load_result(path)
             ess, seconds = diagnose(result, ess_target=0).ess.min(), result.attrs["cpu_seconds"]
             rows.append({"data": name, "method": method, "ess": ess, "cpu": seconds, "rate": ess / seconds})
