@@ -16,6 +16,7 @@ from loky import ProcessPoolExecutor
 import bugsgen
 from bugsgen.analysis.convergence import diagnose
 from bugsgen.data.dataset import Cells
+from bugsgen.engines.processes import WORKER_ENVIRONMENT
 from bugsgen.results import build_result
 
 NUTS_LENGTHS = {"chains": 2, "burnin": 300, "draws": 1000}
@@ -29,8 +30,7 @@ def by_hand(model, data):
 
         return sample(model, data, *NUTS_LENGTHS.values(), seed=1)
 
-    threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PJRT_NPROC"], "1")
-    with ProcessPoolExecutor(1, env=threads) as pool:
+    with ProcessPoolExecutor(1, env=WORKER_ENVIRONMENT) as pool:
         draws, seconds = pool.submit(work).result()
     return build_result(model, data, draws, cpu_seconds=seconds)
 

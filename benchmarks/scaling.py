@@ -12,6 +12,8 @@ import psutil
 from designs import simulate
 from loky import ProcessPoolExecutor
 
+from bugsgen.engines.processes import WORKER_ENVIRONMENT
+
 
 def gradient_ms(path):
     import jax
@@ -50,7 +52,7 @@ def command(*arguments):
 def main(sizes):
     rows = {}
     for persons in sizes:
-        with tempfile.TemporaryDirectory() as name, ProcessPoolExecutor(1, env={"PJRT_NPROC": "1"}) as pool:
+        with tempfile.TemporaryDirectory() as name, ProcessPoolExecutor(1, env=WORKER_ENVIRONMENT) as pool:
             folder, (text, frame) = Path(name), simulate(persons, items=60, dimensions=4)
             frame.to_csv(folder / "data.csv", index=False)
             (path := folder / "m.irt").write_text(text + '; data { file = "data.csv" }')

@@ -1,3 +1,5 @@
+import time
+
 import arviz as az
 import matplotlib
 import numpy as np
@@ -10,6 +12,7 @@ from support import ROOT, simulated, structure
 import bugsgen
 from bugsgen.analysis.convergence import diagnose
 from bugsgen.engines import fitting, store
+from bugsgen.engines.processes import ChainProcesses
 
 pytestmark = pytest.mark.filterwarnings("ignore::bugsgen.ConvergenceWarning")
 
@@ -128,3 +131,18 @@ def test_without_pyjags_fit_says_what_to_do(monkeypatch):
     monkeypatch.setattr("bugsgen.engines.jags.find_spec", lambda _: None)
     with pytest.raises(bugsgen.EngineError, match="WSL"):
         fit()
+
+
+def test_a_sampler_that_grows_large_keeps_its_process():
+    class Growing:
+        def grow(self):
+            self.memory = np.ones(50_000_000)
+            time.sleep(1.1)  # loky looks at a worker's size once a second
+
+        def size(self):
+            return self.memory.nbytes
+
+    with ChainProcesses(1) as processes:
+        processes.start([Growing])
+        processes.call("grow")
+        assert processes.call("size") == [400_000_000]

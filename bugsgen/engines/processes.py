@@ -13,7 +13,18 @@ from loky import ProcessPoolExecutor
 from bugsgen.engines.engine import Sampler
 from bugsgen.errors import EngineError
 
-_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PJRT_NPROC": "1"}  # the last is JAX's
+WORKER_ENVIRONMENT = {
+    # One thread for each chain, in BLAS and in JAX.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "PJRT_NPROC": "1",
+    # loky would replace a worker that grows by 300 MB, and its chains with it.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
+    # glibc would map and fault in a large gradient's scratch space anew on every call.
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": "1000000000",
+}
 _sampler: Sampler  # in a worker, the one that it owns
 
 
@@ -23,7 +34,7 @@ class ChainProcesses:
     def __init__(self, count: int) -> None:
         self.cpu_seconds = 0.0
         self._pools = [
-            ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD)
+            ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=WORKER_ENVIRONMENT)
             for _ in range(count)
         ]
 

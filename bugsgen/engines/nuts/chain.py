@@ -13,7 +13,7 @@ from nutpie.compiled_pyfunc import from_pyfunc
 type Gradient = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 _LEAD = 32  # how many draws a chain may make ahead of their use
-_TARGET_ACCEPT = 0.8
+_MOST_DOUBLINGS = 7  # tuned chains need 4 or 5; deeper trees only slow the first, untuned iterations
 _RESERVED_NUMBERS = 2**26  # nutpie reserves address space for every draw of a run, used or not
 _STATS = {
     "diverging": "diverging",
@@ -56,7 +56,7 @@ class Chain:
             draws=self._length - self._warm_up,
             chains=1,
             seed=int(self._seeds.integers(2**63)),
-            target_accept=_TARGET_ACCEPT,
+            maxdepth=_MOST_DOUBLINGS,
             blocking=False,
             progress_bar=False,
             return_raw_trace=True,

@@ -38,7 +38,7 @@ class Grid:
 
     def load(self, loadings: np.ndarray, traits: Array) -> Array:
         """Each cell's Q-weighted trait, from traits of shape (dimension, person)."""
-        return sum(self.spread(column) * traits[k] for k, column in enumerate(loadings.T))
+        return (loadings.T[:, self._item] * traits[:, None]).sum(axis=0) if self.sparse else loadings @ traits
 
     def total(self, loadings: np.ndarray, by_item: Array, by_cell: np.ndarray) -> Array:
         """For each column of loadings and each person, the sum of loading * by_item * by_cell."""
