@@ -3,6 +3,7 @@
 Heavy modules are imported inside the commands that need them, so that `generate` and `--help` are quick.
 """
 
+import gc
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -142,7 +143,8 @@ def fit(file: Path, name: str | None, output: Path, data: Path | None, **keys: A
         if result.attrs["stopped"] == "interrupted":
             raise SystemExit(NOT_CONVERGED)
         status = status if result.attrs["converged"] else NOT_CONVERGED
-        del result  # or its draws would stay in memory through the next fit
+        del result
+        gc.collect()  # a tree is cyclic, so its draws would stay in memory through the next fit
     raise SystemExit(status)
 
 

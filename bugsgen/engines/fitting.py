@@ -1,5 +1,6 @@
 """`fit`: run chains for a stated length, or until they converge."""
 
+import gc
 import math
 import time
 import warnings
@@ -148,6 +149,7 @@ class _Run:
         while store.iterations < iterations and not (store.count >= FEWEST_DRAWS and self.overdue):
             if store.count == store.room:
                 store.halve()
+                gc.collect()  # the trees made for earlier checks hold the old draws, in reference cycles
             wanted = math.ceil((iterations - store.iterations) / store.stride)
             paced = min(self.pace // store.stride, int(_MOST_IN_BLOCK * store.room))
             count = min(wanted, store.room - store.count, max(paced, 1))
