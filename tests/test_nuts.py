@@ -88,7 +88,8 @@ def result():
 
 def persons(result):
     """The persons' posterior in the layout of a summary."""
-    table = az.summary(result, var_names=["theta", "tau"], round_to="none")
+    traits = [name for name in ("theta", "tau") if name in result["posterior"]]
+    table = az.summary(result, var_names=traits, round_to="none")
     return table.rename(columns={"mcse_mean": "mcse"}).astype(float)
 
 
