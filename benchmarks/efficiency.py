@@ -17,6 +17,7 @@ import bugsgen
 from bugsgen.analysis.convergence import diagnose
 from bugsgen.data.dataset import Cells
 from bugsgen.engines.processes import WORKER_ENVIRONMENT
+from bugsgen.likelihood.identification import design_for
 from bugsgen.results import build_result
 
 NUTS_LENGTHS = {"chains": 2, "burnin": 300, "draws": 1000}
@@ -32,7 +33,7 @@ def by_hand(model, data):
 
     with ProcessPoolExecutor(1, env=WORKER_ENVIRONMENT) as pool:
         draws, seconds = pool.submit(work).result()
-    return build_result(model, data, draws, cpu_seconds=seconds)
+    return build_result(design_for(model, data), draws, cpu_seconds=seconds)
 
 
 def run(method, model, data, literal_thin):

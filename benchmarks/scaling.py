@@ -19,15 +19,16 @@ def gradient_ms(path):
     import jax
 
     import bugsgen
+    from bugsgen.engines.nuts.compiling import for_one_fit
     from bugsgen.engines.nuts.sampler import Density
+    from bugsgen.likelihood.identification import design_for
     from bugsgen.targets.starts import starts
 
-    model = bugsgen.load(path)
-    data = bugsgen.read_data(None, model)
-    (start,) = starts(model, data, 1, seed=1)
-    density = Density(model, data, start)
-    gradient, position = jax.jit(jax.value_and_grad(density.log_density)), density.position(start)
-    gradient(position)
+    design = design_for(bugsgen.load(path), None)
+    (start,) = starts(design, 1, seed=1)
+    density = Density(design, start)
+    position = density.position(start)
+    gradient = for_one_fit(jax.value_and_grad(density.log_density), position)
     began = time.process_time()
     for _ in range(200):
         float(gradient(position)[0])

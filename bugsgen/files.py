@@ -10,14 +10,15 @@ from bugsgen.errors import DataError
 from bugsgen.model.place import Place
 
 
-def read_text(path: Path, named_at: Place | None = None) -> str:
+def read_text(
+    path: Path, named_at: Place | None = None, encoding: str | None = None, advice: str = ""
+) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise DataError(
-            "this is not UTF-8 text; save it as UTF-8 (Excel: CSV UTF-8)", f"{path}:{line}"
-        ) from None
+        return path.read_text(encoding=encoding or "utf-8").removeprefix("\ufeff")
+    except UnicodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1 if isinstance(error, UnicodeDecodeError) else 1
+        cause = f"this is not {encoding or 'UTF-8'} text; save it as UTF-8{advice}"
+        raise DataError(cause, f"{path}:{line}") from None
     except (OSError, ValueError) as error:
         raise DataError(f"cannot read '{path}': {getattr(error, 'strerror', error)}", named_at) from None
 

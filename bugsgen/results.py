@@ -1,8 +1,10 @@
 """The result: one labelled DataTree, the same from every engine, and its file."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache, lru_cache
 from importlib.metadata import PackageNotFoundError, version
 from os import PathLike
 from pathlib import Path
@@ -11,11 +13,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bugsgen.data.dataset import Data
+from bugsgen.data.dataset import Cells, Data
 from bugsgen.errors import DataError
 from bugsgen.files import replacing
+from bugsgen.language.loader import parse
 from bugsgen.language.writer import standalone
-from bugsgen.model.model import Model
+from bugsgen.likelihood.design import Design
+from bugsgen.likelihood.reporting import reported
+from bugsgen.model.layout import Layout
 
 FORMAT_VERSION = 1
 _FORMAT = "bugsgen_format"
@@ -29,26 +34,22 @@ def storage_type(dims: tuple[str, ...]) -> type:
     return np.float32 if "person" in dims else np.float64
 
 
-def build_result(model: Model, data: Data, draws: Mapping[str, np.ndarray], **facts: Any) -> xr.DataTree:
+def build_result(design: Design, draws: Mapping[str, np.ndarray], **facts: Any) -> xr.DataTree:
     """Label draws of shape (chain, draw, ...), and put beside them all that later commands need."""
     chains, length = next(iter(draws.values())).shape[:2]
     sample_coords = {"chain": np.arange(chains), "draw": np.arange(length)}
-    posterior = xr.Dataset(
-        {name: (("chain", "draw", *dims), draws[name]) for name, dims in model.variables.items()},
-        coords=sample_coords | data.coords(model),
-    )
-    for level in ("person", "item"):
-        covariance = posterior[f"Sigma_{level}"]
-        variances = np.diagonal(covariance.values, axis1=-2, axis2=-1)
-        posterior[f"Cor_{level}"] = covariance / np.sqrt(variances[..., :, None] * variances[..., None, :])
+    variables = {
+        name: (("chain", "draw", *dims), values) for name, (dims, values) in reported(design, draws).items()
+    }
+    posterior = xr.Dataset(variables, coords=sample_coords | design.coords)
     attrs = {
         _FORMAT: FORMAT_VERSION,
-        "name": model.name,
-        "source": model.source,
-        "model": standalone(replace(model, data=data.keys), data.items),
+        "name": design.model.name,
+        "source": design.model.source,
+        "model": standalone(design.model),
         "versions": json.dumps(_versions()),
     }
-    groups = {"/": xr.Dataset(attrs=attrs | facts), "posterior": posterior, **_data_groups(model, data)}
+    groups = {"/": xr.Dataset(attrs=attrs | facts), "posterior": posterior, **_data_groups(design)}
     if "diverging" in draws:
         stats = xr.Dataset({name: (("chain", "draw"), draws[name]) for name in SAMPLE_STATS}, sample_coords)
         groups["sample_stats"] = stats.assign(
@@ -57,7 +58,8 @@ def build_result(model: Model, data: Data, draws: Mapping[str, np.ndarray], **fa
     return xr.DataTree.from_dict(groups)
 
 
-def _data_groups(model: Model, data: Data) -> dict[str, xr.Dataset]:
+def _data_groups(design: Design) -> dict[str, xr.Dataset]:
+    model, data = design.model, design.data
     observed, constant = (
         xr.Dataset(),
         xr.Dataset(coords={"person": list(data.persons), "item": list(data.items)}),
@@ -72,9 +74,51 @@ def _data_groups(model: Model, data: Data) -> dict[str, xr.Dataset]:
             ("item", side.role.dim),
             side.loadings(data.items).astype(np.int8),
         )
+    for kind, columns in (("person", data.person_columns), ("item", data.item_columns)):
+        if columns:
+            constant.coords[f"{kind}_column"] = list(columns)
+            constant[f"{kind}_covariates"] = ((f"{kind}_column", kind), np.array(list(columns.values())))
     return {"observed_data": observed, "constant_data": constant}
 
 
+@lru_cache(maxsize=8)
+def _parsed(text: str) -> Layout:
+    return Layout(parse(text))
+
+
+def layout_of(result: xr.DataTree) -> Layout:
+    return _parsed(result.attrs["model"])
+
+
+def design_of(result: xr.DataTree) -> Design:
+    """The model and the data that a result holds."""
+    model = replace(layout_of(result).model, name=result.attrs["name"])
+    observed, constant = (result.children[group].dataset for group in ("observed_data", "constant_data"))
+    cells = {
+        side.role.name: Cells(
+            constant[f"{side.role.outcome}_person"].values.astype(int),
+            constant[f"{side.role.outcome}_item"].values.astype(int),
+            observed[side.role.outcome].values,
+        )
+        for side in model.sides
+    }
+    columns = [
+        dict(
+            zip(
+                constant[f"{kind}_column"].values.tolist(),
+                map(tuple, constant[name].values.tolist()),
+                strict=True,
+            )
+        )
+        if (name := f"{kind}_covariates") in constant
+        else {}
+        for kind in ("person", "item")
+    ]
+    persons = tuple(constant["person"].values.tolist())
+    return Design(model, Data(persons, model.items or (), cells, model.data, *columns))
+
+
+@cache
 def _versions() -> dict[str, str]:
     versions = {}
     for package in ("bugsgen", "numpy", "arviz", "pyjags", "nutpie", "jax"):
@@ -113,3 +157,13 @@ def load_result(path: str | PathLike[str]) -> xr.DataTree:
     """A saved result, in memory."""
     with open_result(path) as result:
         return result.load()
+
+
+@contextmanager
+def opened(result: Result) -> Iterator[xr.DataTree]:
+    """A result that was given as itself or as its file."""
+    if isinstance(result, xr.DataTree):
+        yield result
+    else:
+        with open_result(result) as saved:
+            yield saved

@@ -1,4 +1,4 @@
-"""CSV files and DataFrames as columns of cells that remember where they came from."""
+"""Files and DataFrames as columns of cells that remember where they came from."""
 
 import csv
 import io
@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,15 @@ from bugsgen.model.place import Place
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+# What R, pandas, SPSS, SAS and Excel write for a missing value.
+BLANKS = frozenset({"", ".", "NA", "N/A", "na", "n/a", "NaN", "nan", "<NA>", "#N/A", "#NULL!"})
+_PANDAS_READERS: dict[str, tuple[str, dict[str, object]]] = {
+    ".xlsx": ("read_excel", {"header": None, "dtype": object, "sheet_name": None, "keep_default_na": False}),
+    ".parquet": ("read_parquet", {}),
+    ".sav": ("read_spss", {"convert_categoricals": False}),
+    ".dta": ("read_stata", {"convert_categoricals": False}),
+}
+_ENCODING_ADVICE = ' (Excel: CSV UTF-8), or set the data key encoding, as in encoding = "cp1252" or "utf-16"'
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -80,8 +90,12 @@ class Table:
         return [cell.replace(",", ".") for cell in cells]
 
 
-def read_table(path: Path, named_at: Place | None = None, *, has_header: bool = True) -> Table:
-    text = read_text(path, named_at)
+def read_table(
+    path: Path, named_at: Place | None = None, encoding: str | None = None, *, has_header: bool = True
+) -> Table:
+    if path.suffix.lower() in _PANDAS_READERS:
+        return _read_binary(path, named_at, has_header)
+    text = read_text(path, named_at, encoding, _ENCODING_ADVICE)
     filled = [line for line in text.split("\n") if line.strip()]
     if not filled:
         raise DataError("the file is empty", str(path))
@@ -95,6 +109,25 @@ def read_table(path: Path, named_at: Place | None = None, *, has_header: bool = 
     except csv.Error as error:
         raise DataError(f"not a CSV file: {error}", f"{path}:{reader.line_num}") from None
     return _tabulate(rows, str(path), delimiter, has_header)
+
+
+def _read_binary(path: Path, named_at: Place | None, has_header: bool) -> Table:
+    reader, options = _PANDAS_READERS[path.suffix.lower()]
+    try:
+        frame = getattr(import_module("pandas"), reader)(path, **options)
+    except ImportError:
+        cause = f'{path.suffix} files need the extra bugsgen[files]. In a clone run `pip install ".[files]"`'
+        raise DataError(cause, named_at or str(path)) from None
+    except Exception as error:  # each format's library has errors of its own
+        raise DataError(f"cannot read '{path}': {error}", named_at) from None
+    if reader != "read_excel":
+        return frame_table(frame, str(path))
+    sheets = {name: sheet for name, sheet in frame.items() if not sheet.empty}
+    if len(sheets) != 1:
+        cause = f"this workbook has {len(sheets)} sheets with data; save the one to read as a file of its own"
+        raise DataError(cause, str(path))
+    rows = zip(*frame_table(sheets.popitem()[1], str(path)).columns, strict=True)
+    return _tabulate([(line, list(row)) for line, row in enumerate(rows, 1)], str(path), "\t", has_header)
 
 
 def _tabulate(rows: list[tuple[int, list[str]]], source: str, delimiter: str, has_header: bool) -> Table:
@@ -143,3 +176,9 @@ def as_text(cell: object) -> str:
     if isinstance(cell, bool) or (isinstance(cell, float) and cell.is_integer()):
         return str(int(cell))
     return str(cell).strip()
+
+
+def inert(text: str) -> str:
+    """Text that a spreadsheet will not run as a formula."""
+    is_formula = text.startswith(("=", "+", "-", "@", "\t", "\r")) and not re.fullmatch(r"[-+][\d.]+", text)
+    return "'" + text if is_formula else text

@@ -7,7 +7,7 @@ from scipy import stats
 from support import BETWEEN, ITEMS, structure
 
 import bugsgen
-from bugsgen.analysis.likelihood import deviance
+from bugsgen.likelihood.identification import design_for
 
 REPLICATIONS, PERSONS, DRAWS = 40, 20, 50
 
@@ -41,6 +41,7 @@ def test_ranks_are_uniform(engine, thin):
     for seed in range(REPLICATIONS):
         truth, frame = draw_truth(rng)
         data = bugsgen.read_data(frame, model)
+        deviance = design_for(model, data).deviance
         keys = {"chains": 1, "burnin": 200, "draws": DRAWS, "thin": thin, "seed": seed}
         posterior = bugsgen.fit(model, data, engine=engine, progress=False, **keys)["posterior"]
         draws = {name: posterior[name].values[0] for name in truth}
@@ -50,10 +51,8 @@ def test_ranks_are_uniform(engine, thin):
             for index in list(np.ndindex(np.shape(truth[name])))[:9]
         }
         # The deviance sees every parameter at once, and also catches a posterior that ignores the data.
-        fits = [
-            deviance(model, data, {name: values[at] for name, values in draws.items()}) for at in range(DRAWS)
-        ]
-        ranks.append(row | {"deviance": np.sum(np.array(fits) < deviance(model, data, truth))})
+        fits = [deviance({name: values[at] for name, values in draws.items()}) for at in range(DRAWS)]
+        ranks.append(row | {"deviance": np.sum(np.array(fits) < deviance(truth))})
     table = pd.DataFrame(ranks)
     uniform = (table + rng.random(table.shape)) / (DRAWS + 1)
     # The mean and the spread of each quantity's normal scores, with Bonferroni's bound over all.

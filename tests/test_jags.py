@@ -9,6 +9,7 @@ from support import ROOT, STRUCTURES, assert_same_posterior, log_likelihood, sim
 
 import bugsgen
 from bugsgen.engines.jags import JagsChain
+from bugsgen.likelihood.identification import design_for
 from bugsgen.targets.bugs import Literal
 from bugsgen.targets.starts import starts
 from bugsgen.targets.tuned import Tuned
@@ -24,9 +25,8 @@ def _unload_glm():
 
 
 def chain(form, name, frame):
-    model = structure(name)
-    data = bugsgen.read_data(frame, model)
-    return JagsChain(form(model), data, starts(model, data, 1, seed=1)[0])
+    design = design_for(structure(name), frame)
+    return JagsChain(form(design), starts(design, 1, seed=1)[0])
 
 
 @pytest.mark.parametrize("form", ["literal", "tuned"])
@@ -73,26 +73,26 @@ def test_tuned_form_samples_persons_and_items_in_one_block(name):
 @pytest.mark.parametrize("name", ["ma_ms", "priors", "accuracy"])
 def test_tuned_form_alone_gives_the_stated_priors(name):
     model = structure(name)
-    data = bugsgen.read_data(simulated(persons=2, missing=0), model)
-    program = Tuned(model)
+    design = design_for(model, simulated(persons=2, missing=0))
+    program = Tuned(design)
     nothing_observed = {f"N_{side.role.outcome}": 0 for side in model.sides}
     for module in ("basemod", "bugs", "glm"):
         pyjags.load_module(module)
     generator = {".RNG.name": "base::Mersenne-Twister", ".RNG.seed": 1}
     jags = pyjags.Model(
         program.code(),
-        data=program.data(data) | nothing_observed,
-        init=program.inits(starts(model, data, 1, seed=1)[0]) | generator,
+        data=program.data() | nothing_observed,
+        init=program.inits(starts(design, 1, seed=1)[0]) | generator,
         chains=1,
         progress_bar=False,
     )
     draws = jags.sample(30_000, ["Sigma_person", "mu_d"], thin=30)
     ours = np.moveaxis(draws["Sigma_person"][..., 0], -1, 0)
-    prior = model.person_prior
+    prior = model.priors["Sigma_person"]
     theirs = stats.invwishart(prior.df, prior.scale).rvs(20_000, random_state=1).reshape(-1, *ours.shape[1:])
     for row, column in zip(*np.triu_indices(len(prior.scale)), strict=True):
         assert stats.ks_2samp(ours[:, row, column], theirs[:, row, column]).pvalue > 1e-3
-    mean = model.mean_priors["mu_d"]
+    mean = model.priors["mu_d"]
     assert stats.kstest(draws["mu_d"].ravel(), stats.norm(mean.mean, mean.variance**0.5).cdf).pvalue > 1e-3
 
 

@@ -53,8 +53,8 @@ def test_a_block_adds_to_and_replaces_outer_statements():
     model joint { time ~ lognormal; prior mu_d ~ normal(-1e-1, var=.5); sample { seed = 6 } }
     """
     plain, joint = bugsgen.parse(text, "plain"), bugsgen.parse(text, "joint")
-    assert plain.mean_priors == {"mu_d": Normal(1, 4)}
-    assert joint.mean_priors == {"mu_d": Normal(-0.1, 0.5), "mu_xi": Normal(3, 0.25)}
+    assert plain.stated_priors == {"mu_d": Normal(1, 4)}
+    assert joint.stated_priors == {"mu_d": Normal(-0.1, 0.5), "mu_xi": Normal(3, 0.25)}
     assert (joint.sample.chains, joint.sample.seed, plain.sample.seed) == (2, 6, 5)
     with pytest.raises(bugsgen.ModelError, match="pick one of plain, joint"):
         bugsgen.parse(text)
@@ -62,9 +62,10 @@ def test_a_block_adds_to_and_replaces_outer_statements():
 
 def test_default_priors_are_the_papers():
     model = structure("ma_ms")
-    assert model.mean_priors == {"mu_d": Normal(0, 2), "mu_xi": Normal(4.3, 2)}
-    assert model.positive_priors["omega"].sampled() == (2, Gamma(1, 1))
-    assert (model.person_prior.multiple, model.person_prior.df, model.item_prior.df) == (1, 4, 2)
+    assert (model.priors["mu_d"], model.priors["mu_xi"]) == (Normal(0, 2), Normal(4.3, 2))
+    assert model.priors["omega"].sampled() == (2, Gamma(1, 1))
+    person, item = model.priors["Sigma_person"], model.priors["Sigma_item"]
+    assert (person.multiple, person.df, item.df) == (1, 4, 2)
 
 
 def test_a_file_typed_on_windows(folder):
@@ -81,7 +82,7 @@ def test_a_file_typed_on_windows(folder):
         ("accuracy ~ rash", "1:12", "did you mean 'rasch'"),
         ("time ~ rasch", "1:8", "unknown time family 'rasch'"),
         ("accuracy ~ rasch(Q)", "1:18", "unknown Q-matrix 'Q'"),
-        ("accuracy ~ rasch(link=probit)", "1:18", "no options"),
+        ("accuracy ~ rasch(lnk=probit)", "1:18", "did you mean 'link'"),
         ("accuracy ~ rasch\naccuracy ~ rasch", "2:1", "already given on line 1"),
         ("accuracy ~ rasch\ndata { file = a/b.csv }", "2:16", "double quotes"),
         ('accuracy ~ rasch\ndata { file = "a.csv }', "2:15", "not closed"),
@@ -187,8 +188,9 @@ def test_any_edit_gives_a_model_or_a_positioned_error(name, at, cut, pieces):
 @pytest.mark.parametrize("name", STRUCTURES)
 def test_the_standalone_text_is_the_same_model(name):
     model = structure(name)
-    again = bugsgen.parse(standalone(model, model.items))
-    assert replace(again, source=model.source, sides=model.sides) == model
+    again = bugsgen.parse(standalone(model))
+    assert replace(again, source=model.source, sides=model.sides, stated_priors=model.stated_priors) == model
+    assert again.priors == model.priors
     assert (again.traits, again.equations) == (model.traits, model.equations)
     for ours, theirs in zip(again.sides, model.sides, strict=True):
         assert (ours.loadings(model.items) == theirs.loadings(model.items)).all()

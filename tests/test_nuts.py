@@ -9,8 +9,10 @@ from support import STRUCTURES, assert_same_posterior, log_likelihood, simulated
 import bugsgen
 from bugsgen.analysis.convergence import diagnose
 from bugsgen.engines import fitting, store
-from bugsgen.engines.nuts import chain, grid
+from bugsgen.engines.nuts import chain
 from bugsgen.engines.nuts.sampler import Density
+from bugsgen.likelihood import grid
+from bugsgen.likelihood.identification import design_for
 from bugsgen.targets.starts import starts
 
 pytestmark = pytest.mark.filterwarnings("ignore::bugsgen.ConvergenceWarning")
@@ -20,15 +22,14 @@ def log_joint(name, frame, draw):
     """The model's log density by SciPy, over the variables that `free` lists."""
     model = structure(name)
     persons = np.hstack([draw[side.role.trait] for side in model.sides])
-    items = np.column_stack([draw[each.name] - draw[each.mean_name] for each in model.locations])
+    items = np.column_stack([draw[key] - draw[f"mu_{key}"] for key in model.hierarchy])
     total = log_likelihood(name, frame, draw)
-    for rows, key, prior in (
-        (persons, "Sigma_person", model.person_prior),
-        (items, "Sigma_item", model.item_prior),
-    ):
+    for rows, key in ((persons, "Sigma_person"), (items, "Sigma_item")):
+        prior = model.priors[key]
         total += stats.multivariate_normal(cov=draw[key]).logpdf(rows).sum()
         total += stats.invwishart(prior.df, prior.scale).logpdf(draw[key])
-    for key, prior in model.mean_priors.items():
+    for key in {"mu_d", "mu_xi"} & draw.keys():
+        prior = model.priors[key]
         total += stats.norm(prior.mean, prior.variance**0.5).logpdf(draw[key])
     if name == "priors":
         total += stats.lognorm(0.4, scale=np.exp(0.5)).logpdf(draw["omega"]).sum()
@@ -53,9 +54,9 @@ def test_the_density_is_the_models_after_a_change_of_variables(name, layout, mon
     """This covers the collapsed speeds, their redrawing, every Jacobian, and the single precision."""
     monkeypatch.setattr(grid, "_SPARSE_BELOW", 2 if layout == "sparse" else 0)
     model, frame = structure(name), simulated(persons=9, missing=0 if layout == "complete" else 0.3)
-    data = bugsgen.read_data(frame, model)
-    points = starts(model, data, 4, seed=1)
-    density = Density(model, data, points[0])
+    design = design_for(model, frame)
+    points = starts(design, 4, seed=1)
+    density = Density(design, points[0])
 
     def variables(both):
         return density.expand(both[: density.size], both[density.size :].reshape(density.redrawn_shape))

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from support import ROOT, STRUCTURES, assert_same_posterior, simulated, structure
 
 import bugsgen
+from bugsgen.model.layout import Layout
 from bugsgen.targets.datafiles import openbugs_list, r_dump, stan_json
 from bugsgen.targets.rendering import number
 from bugsgen.targets.tools import TARGETS
@@ -86,7 +87,7 @@ def test_a_run_is_collected_as_fit_would_give_it(moved, cli):
     result = bugsgen.load_result(moved / "fit.nc")
     posterior = result["posterior"]
     assert (result.attrs["engine"], result.attrs["thin"]) == (moved.name, 2)
-    assert set(posterior.data_vars) == {*structure("crossed").variables, "Cor_person", "Cor_item"}
+    assert set(posterior.data_vars) == {*Layout(structure("crossed")).dims, "Cor_person", "Cor_item"}
     assert posterior["tau"].shape == (2, 30, 30, 3)
     assert not np.allclose(*posterior["xi"])
     # Were any array read in the wrong order, these would not follow the data.

@@ -5,30 +5,64 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
+from bugsgen.model.family import ACCURACY
+from bugsgen.model.layout import Layout
+from bugsgen.model.priors import Array
+from bugsgen.results import layout_of
+
+type Scalar = tuple[str, np.ndarray]  # a label, and draws as (chain, draw)
+
 
 def scalar_parameters(result: xr.DataTree) -> tuple[list[str], np.ndarray]:
-    """Their labels, and their draws as (parameter, chain, draw)."""
-    labels, draws = zip(*_scalars(result.children["posterior"]), strict=True)
-    return list(labels), np.stack(draws)
+    """The labels of all that vary, derived ones too, and their draws as (parameter, chain, draw)."""
+    layout = layout_of(result)
+    return _stacked(
+        scalar for name, variable in variables(result).items() for scalar in _scalars(layout, name, variable)
+    )
 
 
 def free_parameters(result: xr.DataTree) -> tuple[list[str], np.ndarray]:
-    """The same without the correlations, which follow from the covariances."""
-    labels, draws = scalar_parameters(result)
-    free = [at for at, label in enumerate(labels) if not label.startswith("Cor_")]
-    return [labels[at] for at in free], draws[free]
+    """The same without those that follow from others."""
+    layout, posterior = layout_of(result), result.children["posterior"].dataset
+    sampled = (name for name, dims in layout.dims.items() if "person" not in dims)
+    return _stacked(scalar for name in sampled for scalar in _scalars(layout, name, posterior[name]))
 
 
-def _scalars(posterior: xr.DataTree) -> Iterator[tuple[str, np.ndarray]]:
-    for name, variable in posterior.data_vars.items():
-        dims = variable.dims[2:]
-        if "person" in dims:
-            continue
-        values, coords = variable.values, [variable[dim].values for dim in dims]
-        # A symmetric matrix counts once, and a correlation matrix's diagonal is constant by declaration.
-        gap = int(str(name).startswith("Cor_"))
-        symmetric = len(dims) == 2 and dims[1] == f"{dims[0]}2"
-        for index in np.ndindex(values.shape[2:]):
-            if not symmetric or index[1] - index[0] >= gap:
-                subscript = ", ".join(str(labels[at]) for labels, at in zip(coords, index, strict=True))
-                yield f"{name}[{subscript}]" if dims else str(name), values[(..., *index)]
+def variables(result: xr.DataTree) -> dict[str, xr.DataArray]:
+    """The posterior without the persons, and with the difficulty b of each item that has one dimension."""
+    layout, posterior = layout_of(result), result.children["posterior"].dataset
+    found = {str(name): each for name, each in posterior.data_vars.items() if "person" not in each.dims}
+    if (side := layout.model.located.get(ACCURACY.location.name)) is not None:
+        single = layout.loadings[ACCURACY].sum(axis=1) == 1
+        difficulty = -found[ACCURACY.location.name].where(xr.DataArray(single, dims="item"))
+        for name in layout.slopes(side):
+            difficulty = difficulty / found[name].sum(ACCURACY.dim, min_count=1).fillna(1)
+        found["b"] = difficulty
+    return found
+
+
+def _stacked(scalars: Iterator[Scalar]) -> tuple[list[str], np.ndarray]:
+    labels, draws = zip(*scalars, strict=True)
+    return list(labels), np.stack(draws)
+
+
+def _scalars(layout: Layout, name: str, variable: xr.DataArray) -> Iterator[Scalar]:
+    values: Array = variable.values
+    coords = [variable[dim].values for dim in variable.dims[2:]]
+    for index in np.argwhere(varying(layout, name, values)).tolist():
+        subscript = ", ".join(str(labels[at]) for labels, at in zip(coords, index, strict=True))
+        yield f"{name}[{subscript}]" if coords else name, values[:, :, *index]
+
+
+def varying(layout: Layout, name: str, draws: np.ndarray) -> np.ndarray:
+    """The entries that are not constant by declaration. A symmetric matrix counts once."""
+    mask = np.ones(draws.shape[2:], bool)
+    if name in layout.partly_free:
+        return layout.partly_free[name].free
+    if name.startswith("Cor_"):
+        return np.triu(mask, 1)
+    if name not in layout.dims:  # derived for some items, from entries that may be fixed
+        return ~np.isnan(draws[0, 0]) & ((np.ptp(draws, axis=(0, 1)) > 1e-12) | (draws.shape[:2] == (1, 1)))
+    if name == "Sigma_person":
+        np.fill_diagonal(mask[0] if layout.model.groups else mask, ~layout.rescaled)
+    return np.triu(mask) if name.startswith("Sigma_") else mask

@@ -2,20 +2,17 @@
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from arviz_stats.base import array_stats
 
 from bugsgen.analysis.convergence import FEWEST_DRAWS, r_hat_and_ess
 from bugsgen.analysis.parameters import scalar_parameters
-from bugsgen.results import Result, open_result
+from bugsgen.results import Result, opened
 
 
 def summary(result: Result) -> pd.DataFrame:
     """For each item and population parameter: mean, SD, 95% interval, Monte Carlo error, ESS and R-hat."""
-    if not isinstance(result, xr.DataTree):
-        with open_result(result) as opened:
-            return summary(opened)
-    labels, draws = scalar_parameters(result)
+    with opened(result) as tree:
+        labels, draws = scalar_parameters(tree)
     pooled = draws.reshape(len(labels), -1)
     lower, upper = np.quantile(pooled, [0.025, 0.975], axis=1)
     r_hat, ess = r_hat_and_ess(draws)

@@ -1,13 +1,12 @@
 """Validated, labelled data that hold observed cells only."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from bugsgen.model.family import ACCURACY, TIME
 from bugsgen.model.keys import DataKeys
-from bugsgen.model.model import Model
 
 
 @dataclass(frozen=True)
@@ -21,6 +20,9 @@ class Cells:
     def __len__(self) -> int:
         return len(self.value)
 
+    def select(self, which: np.ndarray) -> "Cells":
+        return Cells(self.person[which], self.item[which], self.value[which])
+
 
 @dataclass(frozen=True)
 class Data:
@@ -28,24 +30,9 @@ class Data:
     items: tuple[str, ...]
     cells: Mapping[str, Cells]  # by the name of the side
     keys: DataKeys  # how they were read
-
-    def coords(self, model: Model) -> dict[str, list[str]]:
-        """The labels along each dim of the posterior."""
-        locations = [location.name for location in model.locations]
-        return {
-            "person": list(self.persons),
-            "item": list(self.items),
-            **{side.role.dim: list(side.dimensions) for side in model.sides},
-            "trait": model.traits,
-            "trait2": model.traits,
-            "item_param": locations,
-            "item_param2": locations,
-        }
-
-    def shapes(self, model: Model) -> dict[str, tuple[int, ...]]:
-        """The shape of one draw of each variable."""
-        coords = self.coords(model)
-        return {name: tuple(len(coords[dim]) for dim in dims) for name, dims in model.variables.items()}
+    # Covariates and group labels by column, as text.
+    person_columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    item_columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def __str__(self) -> str:
         lines = [f"{len(self.persons):,} persons, {len(self.items):,} items"]

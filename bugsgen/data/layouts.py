@@ -34,6 +34,7 @@ class Wide:
 
     tables: Mapping[Role, Table]
     keys: DataKeys
+    covariates: Sequence[str]
 
     def pattern(self, role: Role) -> str:
         key = _KEYS[role]
@@ -47,8 +48,8 @@ class Wide:
         return pattern
 
     def free_columns(self, table: Table) -> list[int]:
-        """The columns that are not ids, counts or row names."""
-        taken = {table.find(name) for name in (self.keys.person, self.keys.count) if name}
+        """The columns that are not ids, counts, covariates or row names."""
+        taken = {table.find(name) for name in (self.keys.person, self.keys.count, *self.covariates) if name}
         return [at for at, name in enumerate(table.header) if name and at not in taken]
 
     def matches(self, role: Role) -> dict[int, str]:
@@ -109,9 +110,12 @@ class Wide:
         ids = person_ids(table, self.keys)
         if self.keys.person:
             refuse_repeats(table, ids, self.keys.person, "person '{}' has two rows")
-        values = [read_values(table, column, side, self.keys) for column in self.columns(side.role, items)]
+        columns, values = self.columns(side.role, items), np.empty((len(items), len(table)))
+        for block, members in zip(side.blocks, side.members(items), strict=True):
+            for at in members:
+                values[at] = read_values(table, columns[at], block, self.keys)
         item, row = np.indices((len(items), len(table))).reshape(2, -1)
-        return Entries(ids, row, item, np.concatenate(values))
+        return Entries(ids, row, item, values.ravel())
 
 
 @dataclass(frozen=True)
@@ -145,4 +149,9 @@ class Long:
         column = table.require(
             getattr(self.keys, key) or key, self.keys.places.get(key), f" (the data key {key} names it)"
         )
-        return Entries(ids, np.arange(len(table)), item, read_values(table, column, side, self.keys))
+        values = np.empty(len(table))
+        for block, members in zip(side.blocks, side.members(items), strict=True):
+            rows = np.flatnonzero(np.isin(item, members))
+            own = table if len(rows) == len(table) else table.take(rows.tolist())
+            values[rows] = read_values(own, column, block, self.keys)
+        return Entries(ids, np.arange(len(table)), item, values)

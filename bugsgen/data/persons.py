@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bugsgen.data.values import BLANKS, numbers, refuse
+from bugsgen.data.values import numbers, refuse
 from bugsgen.errors import DataError
 from bugsgen.model.keys import DataKeys
-from bugsgen.tables import Table
+from bugsgen.tables import BLANKS, Table
 
 _MOST_PERSONS = 10_000_000
 

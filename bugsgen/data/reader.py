@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bugsgen.data.covariates import item_columns, person_columns
 from bugsgen.data.dataset import Cells, Data
 from bugsgen.data.layouts import Entries, Long, Wide
 from bugsgen.data.persons import person_rows
 from bugsgen.errors import DataError, listing
+from bugsgen.language.agreement import check_items
 from bugsgen.language.keys import override
-from bugsgen.language.resolver import check_coverage
 from bugsgen.model.family import ACCURACY, TIME
 from bugsgen.model.keys import DataKeys
 from bugsgen.model.model import Model
@@ -24,11 +25,19 @@ if TYPE_CHECKING:
 type Source = DataFrame | str | PathLike[str]
 
 
-def read_data(source: Source | None, model: Model, *, time_file: Source | None = None, **keys: Any) -> Data:
+def read_data(
+    source: Source | None,
+    model: Model,
+    *,
+    time_file: Source | None = None,
+    person_file: Source | None = None,
+    item_file: Source | None = None,
+    **keys: Any,
+) -> Data:
     """Read and check the data for a model.
 
-    `source` and `time_file` are each a DataFrame or a path; None takes the file that the model names.
-    Keyword arguments are the keys of the `data` block, and override the model's.
+    `source` and the three files are each a DataFrame or a path; None takes the file that the model names.
+    Other keyword arguments are the keys of the `data` block, and override the model's.
     """
     settings = override(model.data, keys)
     if settings.count and (settings.person or settings.item):
@@ -39,11 +48,12 @@ def read_data(source: Source | None, model: Model, *, time_file: Source | None =
     if main is None:
         raise DataError(f"model '{model.name}' names no data; add data {{ file = \"...\" }}, or give --data")
     tables = {ACCURACY: main, TIME: main if times is None else times}
-    layout = Long(tables, settings) if settings.item else Wide(tables, settings)
+    covariates = [term.column for term in model.person_terms]
+    layout = Long(tables, settings) if settings.item else Wide(tables, settings, covariates)
     items = model.items or layout.items(model.sides)
+    check_items(model, items)
     for side in model.sides:
         if side.qmatrix:
-            check_coverage(side.qmatrix, items)
             ordered = layout.in_column_order(side, items) if isinstance(layout, Wide) else model.items
             if side.qmatrix.items is None and not ordered:
                 cause = "this Q-matrix names no items, and the data leave the order of its rows in doubt"
@@ -56,7 +66,17 @@ def read_data(source: Source | None, model: Model, *, time_file: Source | None =
     for side in model.sides:
         if not len(cells[side.role.name]):
             raise DataError(f"every {side.role.name} cell is missing", tables[side.role].source)
-    return Data(persons, items, cells, settings)
+    own = [main] if times is None else [main, times]
+    by_person = _table(person_file, "person_file", settings) if model.person_terms else None
+    by_item = _table(item_file, "item_file", settings) if model.item_terms else None
+    return Data(
+        persons,
+        items,
+        cells,
+        settings,
+        person_columns(model, [by_person, *own], persons, settings),
+        item_columns(model, [by_item, *(own if settings.item else [])], items, settings),
+    )
 
 
 def data_for(model: Model, data: Data | Source | None) -> Data:
@@ -70,8 +90,11 @@ def data_for(model: Model, data: Data | Source | None) -> Data:
             raise DataError(
                 f"these data were read for a model without {side.role.name}; read them for this one"
             )
-        if side.qmatrix:
-            check_coverage(side.qmatrix, data.items)
+    for terms, columns in ((model.person_terms, data.person_columns), (model.item_terms, data.item_columns)):
+        for term in terms:
+            if term.column not in columns:
+                raise DataError(f"these data were read without '{term.column}'; read them for this model")
+    check_items(model, data.items)
     return replace(data, cells={side.role.name: data.cells[side.role.name] for side in model.sides})
 
 
@@ -81,10 +104,13 @@ def _table(source: Source | None, key: str, keys: DataKeys) -> Table | None:
     if source is None:
         return None
     if isinstance(source, str | PathLike):
-        return person_rows(read_table(Path(source), place, has_header=keys.header is None), keys)
-    if not hasattr(source, "reset_index"):
+        has_header = keys.header is None or key in ("person_file", "item_file")
+        table = read_table(Path(source), place, keys.encoding, has_header=has_header)
+    elif hasattr(source, "reset_index"):
+        table = frame_table(source, f"{key.removesuffix('file').replace('_', ' ')}DataFrame")
+    else:
         raise DataError(f"data must be a pandas DataFrame or a path, not {type(source).__name__}")
-    return person_rows(frame_table(source, "DataFrame" if key == "file" else "time DataFrame"), keys)
+    return table if key == "item_file" else person_rows(table, keys)
 
 
 def _check_join(main: Table, times: Table, first: Entries, second: Entries, *, by_id: bool) -> None:

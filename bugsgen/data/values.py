@@ -6,25 +6,22 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from bugsgen.errors import DataError, listing
+from bugsgen.model.block import Block
 from bugsgen.model.family import TIME
 from bugsgen.model.keys import TIME_UNITS, DataKeys
-from bugsgen.model.model import Side
-from bugsgen.tables import Table
-
-# What R, pandas, SPSS, SAS and Excel write for a missing value.
-BLANKS = frozenset({"", ".", "NA", "N/A", "na", "n/a", "NaN", "nan", "<NA>", "#N/A", "#NULL!"})
+from bugsgen.tables import BLANKS, Table
 
 
-def read_values(table: Table, column: int, side: Side, keys: DataKeys) -> np.ndarray:
-    if side.role == TIME:
+def read_values(table: Table, column: int, block: Block, keys: DataKeys) -> np.ndarray:
+    if block.family.role == TIME:
         return _log_seconds(table, column, keys)
-    head = side.family.head
     advice = "if it marks a missing response, list it under missing_response"
     if keys.scores is None:
         values = numbers(table, column, keys.missing_response, f"give labels their `scores`, or, {advice}")
     else:
         values = _scored(table, column, keys, advice)
-    refuse(table, column, ~np.isnan(values) & ~head.allows(values), f"is not {head.support}; {advice}")
+    wrong, support = block.unsupported(values)
+    refuse(table, column, ~np.isnan(values) & wrong, f"is not {support}; {advice}")
     return values
 
 
@@ -38,13 +35,13 @@ def refuse(table: Table, column: int, wrong: np.ndarray, cause: str) -> None:
 def numbers(table: Table, column: int, missing: Sequence[str], advice: str) -> np.ndarray:
     is_missing = _missing_test(missing)
     cells = table.with_decimal_points(column)
-    parsed = {cell: math.nan if is_missing(cell) else _number(cell) for cell in set(cells)}
+    parsed = {cell: math.nan if is_missing(cell) else to_number(cell) for cell in set(cells)}
     values = np.array([parsed[cell] for cell in cells])
     refuse(table, column, np.isinf(values), f"is not a number; {advice}")
     return values
 
 
-def _number(cell: str) -> float:
+def to_number(cell: str) -> float:
     """The number in a cell, or infinity where there is no finite one."""
     try:
         value = float(cell)
@@ -55,8 +52,8 @@ def _number(cell: str) -> float:
 
 def _missing_test(codes: Sequence[str]) -> Callable[[str], bool]:
     spellings = BLANKS | set(codes) | {code.replace(",", ".") for code in codes}
-    values = {_number(code) for code in codes} - {math.inf}  # so that 9 also matches 9.0
-    return lambda cell: cell in spellings or (bool(values) and _number(cell) in values)
+    values = {to_number(code) for code in codes} - {math.inf}  # so that 9 also matches 9.0
+    return lambda cell: cell in spellings or (bool(values) and to_number(cell) in values)
 
 
 def _scored(table: Table, column: int, keys: DataKeys, advice: str) -> np.ndarray:

@@ -7,7 +7,6 @@ import numpy as np
 import xarray as xr
 
 from bugsgen.analysis.convergence import judge
-from bugsgen.analysis.likelihood import deviance
 from bugsgen.engines.engine import Draws
 from bugsgen.errors import DataError
 from bugsgen.files import read_text
@@ -22,23 +21,25 @@ def collect(folder: str | PathLike[str]) -> xr.DataTree:
     """Read the output in a folder from `generate`, if it is a whole run on that folder's data."""
     folder = Path(folder)
     manifest = Manifest.read(folder)
-    model, data, keys, target = manifest.model, manifest.data, manifest.keys, TARGETS[manifest.to]
+    keys, target = manifest.keys, TARGETS[manifest.to]
     for name in (target.code_file, f"data{target.suffix}"):
         if manifest.changed(folder, name):
             cause = (
                 "this file has changed since it was generated, so the run is of another model or other data"
             )
             raise DataError(cause, str(folder / name))
-    printer, read = printer_for(model, manifest.to, manifest.tuned), read_coda if target.coda else read_stan
+    printer, read = (
+        printer_for(manifest.to, manifest.tuned)(manifest.design),
+        read_coda if target.coda else read_stan,
+    )
     chains = [
         _chain(read(folder, number + 1), manifest, printer, f"{folder}, chain {number + 1}")
         for number in range(keys.chains or 0)
     ]
-    if len({len(chain["Sigma_item"]) for chain in chains}) > 1:
+    if len({len(chain["Sigma_person"]) for chain in chains}) > 1:
         raise DataError("the chains differ in length, so they are not of one run", str(folder))
     result = build_result(
-        model,
-        data,
+        manifest.design,
         {name: np.stack([chain[name] for chain in chains]) for name in chains[0]},
         engine=manifest.to,
         form="tuned" if manifest.tuned else "literal",
@@ -63,11 +64,16 @@ def _chain(columns: Columns, manifest: Manifest, printer: Printer, place: str) -
     if len(lengths) != 1 or min(lengths) < (manifest.keys.draws or 0):
         cause = f"the run is truncated: it has {min(lengths, default=0)} of {manifest.keys.draws} draws"
         raise DataError(cause, place)
-    draws = {
-        name: _variable(columns, name, shape, place) for name, shape in printer.saved(manifest.data).items()
-    }
+    design, draws = manifest.design, {}
+    for name, shape in (design.shapes | printer.saved()).items():
+        # OpenBUGS leaves constants out of its output, so they come from the model.
+        variable = design.layout.partly_free.get(name)
+        draws[name] = np.zeros((min(lengths), *shape)) + (np.nan_to_num(variable.fixed) if variable else 0)
+        free = variable.free if variable else np.ones(shape, bool)
+        if free.any():
+            draws[name][:, free] = _free_draws(columns, name, free, place)
     last = {name: values[-1] for name, values in draws.items()}
-    ours = deviance(manifest.model, manifest.data, last) + printer.extra_deviance(last)
+    ours = design.deviance(last) + printer.extra_deviance(last)
     theirs = columns["deviance", ()][-1]
     if not np.isclose(theirs, ours, rtol=1e-5, atol=0.05):  # JAGS prints six digits
         raise DataError(
@@ -75,20 +81,20 @@ def _chain(columns: Columns, manifest: Manifest, printer: Printer, place: str) -
             "so it ran on other data, or on only part of these",
             place,
         )
-    variables = manifest.model.variables
+    variables = design.layout.dims
     stored: Draws = {name: draws[name].astype(storage_type(dims)) for name, dims in variables.items()}
     return stored | {name: columns[name, ()] for name in SAMPLE_STATS if (name, ()) in columns}
 
 
-def _variable(columns: Columns, name: str, shape: tuple[int, ...], place: str) -> np.ndarray:
+def _free_draws(columns: Columns, name: str, free: np.ndarray, place: str) -> np.ndarray:
     found = {index: values for (label, index), values in columns.items() if label == name}
-    wanted = [tuple(at + 1 for at in index) for index in np.ndindex(shape)]
-    if len(found) == len(wanted) == 1:  # JAGS drops the subscript of an array of one
+    wanted = [tuple(index) for index in (np.argwhere(free) + 1).tolist()]
+    if len(found) == free.size == 1:  # JAGS drops the subscript of an array of one
         wanted = list(found)
-    if found.keys() != set(wanted):
+    if not found.keys() >= set(wanted) or len(found) > free.size:
         cause = f"the output has {len(found)} elements of {name} where this folder has {len(wanted)}"
         raise DataError(f"{cause}: the run is incomplete, or of other data", place)
-    values = np.stack([found[index] for index in wanted], axis=1).reshape(-1, *shape)
+    values = np.stack([found[index] for index in wanted], axis=1)
     if not np.isfinite(values).all():
         raise DataError(f"the output is damaged: some draws of {name} are not numbers", place)
     return values

@@ -14,6 +14,8 @@ class Sampler(Protocol):
 
     def warm_up(self, iterations: int) -> None: ...
 
+    def close(self) -> None: ...
+
     def sample(self, count: int, stride: int) -> list[Draws]:
         """For each chain, the last iteration of each of `count` strides, as arrays of shape (count, ...)."""
 

@@ -1,9 +1,9 @@
 """`fit`: run chains for a stated length, or until they converge."""
 
-import gc
 import math
 import time
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import xarray as xr
@@ -12,19 +12,22 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from bugsgen.analysis.convergence import FEWEST_DRAWS, diagnose, judge
 from bugsgen.data.dataset import Data
-from bugsgen.data.reader import Source, data_for
+from bugsgen.data.reader import Source
 from bugsgen.engines import jags
 from bugsgen.engines.engine import Job
 from bugsgen.engines.nuts import job as nuts
-from bugsgen.engines.processes import ChainProcesses
+from bugsgen.engines.processes import ChainProcesses, InProcess
 from bugsgen.engines.store import Store, capacity
 from bugsgen.errors import EngineError, ModelError
 from bugsgen.language.keys import override
+from bugsgen.likelihood.design import Design
+from bugsgen.likelihood.identification import design_for, doubts
 from bugsgen.model.keys import SampleKeys
 from bugsgen.model.model import Model
 from bugsgen.results import build_result
 from bugsgen.targets.starts import seed_for, starts
-from bugsgen.validation import doubts
+
+type Runner = type[ChainProcesses] | type[InProcess]
 
 _ENGINES = {"jags": jags.prepare, "nuts": nuts.prepare}
 _CHAINS = 4
@@ -52,24 +55,29 @@ def fit(
     A result that has not converged comes with a `ConvergenceWarning`. Ctrl-C returns the draws so far.
     """
     settings = override(model.sample, keys)
-    checked = data_for(model, data)
-    for doubt in doubts(model, checked):
+    design = design_for(model, data)
+    for doubt in doubts(design):
         warnings.warn(doubt, stacklevel=2)
-    seed = seed_for(settings)
-    chain_starts = starts(model, checked, settings.chains or _CHAINS, seed)
-    job = _ENGINES[settings.engine](model, checked, chain_starts, settings, literal=literal)
-    return judge(_Run(model, checked, settings, job, seed, progress).execute(), settings.ess, job.slow_advice)
+    return sample(design, settings, ChainProcesses, literal=literal, progress=progress)
+
+
+def sample(
+    design: Design, keys: SampleKeys, runner: Runner, *, literal: bool = False, progress: bool = False
+) -> xr.DataTree:
+    keys = replace(keys, seed=(seed := seed_for(keys)), chains=(chains := keys.chains or _CHAINS))
+    job = _ENGINES[keys.engine](
+        design, starts(design, chains, seed), keys, literal=literal, repeated=runner is InProcess
+    )
+    return judge(_Run(design, keys, job, runner, progress).execute(), keys.ess, job.slow_advice)
 
 
 class _Run:
     """One fit. Time decides how iterations are cut into blocks, never which of them are kept or checked."""
 
-    def __init__(
-        self, model: Model, data: Data, keys: SampleKeys, job: Job, seed: int, progress: bool
-    ) -> None:
-        self.model, self.data, self.keys, self.job, self.seed = model, data, keys, job, seed
+    def __init__(self, design: Design, keys: SampleKeys, job: Job, runner: Runner, progress: bool) -> None:
+        self.design, self.keys, self.job = design, keys, job
         self.store = self._new_store()
-        self.processes = ChainProcesses(len(job.samplers))
+        self.processes = runner(len(job.samplers))
         self.started = time.monotonic()
         self.advice = job.slow_advice  # until it is given
         self.burnin = 0  # iterations so far
@@ -84,21 +92,21 @@ class _Run:
             disable=not progress,
             redirect_stdout=False,
         )
-        self.task = self.bar.add_task(model.name, total=None, state="compiling")
+        self.task = self.bar.add_task(design.model.name, total=None, state="compiling")
 
     def _new_store(self) -> Store:
         keys, chains = self.keys, self.keys.chains or _CHAINS
-        most = capacity(self.model, self.data, chains)
+        most = capacity(self.design, chains)
         if keys.draws is None:
             if 2 * keys.ess > most * chains:
                 raise ModelError(f"ess can be at most {most * chains // 2} here: no more draws fit in memory")
             room = min(most, max(1000, 10 * keys.ess // chains))
-            return Store(room - room % 2, keys.thin, self.model.variables)
+            return Store(room - room % 2, keys.thin, self.design.layout.dims)
         factor = math.ceil(keys.draws / most)
         if factor > 1:
             cause = f"{keys.draws} draws a chain exceed the memory budget; one in {factor} of them is kept"
             warnings.warn(cause, stacklevel=4)
-        return Store(keys.draws // factor, keys.thin * factor, self.model.variables)
+        return Store(keys.draws // factor, keys.thin * factor, self.design.layout.dims)
 
     def execute(self) -> xr.DataTree:
         try:
@@ -128,7 +136,7 @@ class _Run:
         length = _FIRST_CHECK
         while True:
             self._extend(length)
-            diagnosis = diagnose(self._result(), self.keys.ess)
+            diagnosis = diagnose(self._result(persons=False), self.keys.ess)
             self.bar.update(self.task, state=diagnosis.extremes)
             if not len(diagnosis.failing):  # a longer run would not mend divergences
                 return "converged" if diagnosis.converged else "divergences"
@@ -149,7 +157,6 @@ class _Run:
         while store.iterations < iterations and not (store.count >= FEWEST_DRAWS and self.overdue):
             if store.count == store.room:
                 store.halve()
-                gc.collect()  # the trees made for earlier checks hold the old draws, in reference cycles
             wanted = math.ceil((iterations - store.iterations) / store.stride)
             paced = min(self.pace // store.stride, int(_MOST_IN_BLOCK * store.room))
             count = min(wanted, store.room - store.count, max(paced, 1))
@@ -168,14 +175,13 @@ class _Run:
             self.advice = ""
         return returned
 
-    def _result(self) -> xr.DataTree:
+    def _result(self, *, persons: bool = True) -> xr.DataTree:
         skip = int(self.store.count * self.job.discarded_share)
         return build_result(
-            self.model,
-            self.data,
-            self.store.draws(skip),
+            self.design,
+            self.store.draws(skip, persons=persons),
             engine=self.keys.engine,
-            seed=self.seed,
+            seed=self.keys.seed,
             burnin=self.burnin + skip * self.store.stride,
             thin=self.store.stride,
             **self.job.facts,

@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from bugsgen.data.dataset import Data
 from bugsgen.engines.engine import Draws, Job
 from bugsgen.errors import EngineError
+from bugsgen.likelihood.design import Design
 from bugsgen.model.keys import SampleKeys
-from bugsgen.model.model import Model
 from bugsgen.targets.bugs import Literal
 from bugsgen.targets.starts import Start
 from bugsgen.targets.tuned import Tuned
@@ -21,19 +20,19 @@ from bugsgen.targets.tuned import Tuned
 _MONITOR_BYTES = 16 * 2**20
 
 
-def prepare(model: Model, data: Data, starts: list[Start], keys: SampleKeys, *, literal: bool) -> Job:
+def prepare(design: Design, starts: list[Start], keys: SampleKeys, *, literal: bool, repeated: bool) -> Job:
     if find_spec("pyjags") is None:
         raise EngineError(
             "the JAGS engine needs pyjags, which is not installed. On Linux or an Apple-silicon Mac, run "
             "`pip install pyjags`. It has no wheel for Windows or Intel Macs: run bugsgen under WSL, "
             "or take the code from `bugsgen generate` to a JAGS of your own."
         )
-    program = Literal(model) if literal else Tuned(model)
+    program = Literal(design) if literal else Tuned(design)
     # A run that finds its own length lets its burn-in grow with it, so it can start on less.
     growing = keys.draws is None and keys.burnin is None
     burnin = 300 if growing and not literal else 1000
     return Job(
-        samplers=[partial(JagsChain, program, data, start) for start in starts],
+        samplers=[partial(JagsChain, program, start) for start in starts],
         burnin=burnin if keys.burnin is None else keys.burnin,
         facts={"form": "literal" if literal else "tuned", "code": program.code()},
         discarded_share=0.1 if growing else 0,
@@ -44,16 +43,16 @@ def prepare(model: Model, data: Data, starts: list[Start], keys: SampleKeys, *, 
 class JagsChain:
     """A compiled JAGS model. Its modules are process-wide and glm is not thread-safe: one a process."""
 
-    def __init__(self, program: Literal, data: Data, start: Start) -> None:
+    def __init__(self, program: Literal, start: Start) -> None:
         pyjags = _import_pyjags()
         for module in ("basemod", "bugs", *program.jags_modules):  # glm is used only if it comes last
             pyjags.load_module(module)
-        self.shapes = data.shapes(program.model)
+        self.shapes = dict(program.design.shapes)
         self.stride, self.held_bytes = 0, 0  # of the monitors
         generator = {key: value.item() for key, value in start.jags_generator.items()}
         self.jags = pyjags.Model(
             code=program.code(),
-            data=program.data(data),
+            data=program.data(),
             init=program.inits(start) | generator,
             chains=1,
             adapt=0,
@@ -62,6 +61,9 @@ class JagsChain:
 
     def warm_up(self, iterations: int) -> None:
         self.jags.update(iterations)
+
+    def close(self) -> None:
+        del self.jags
 
     def sample(self, count: int, stride: int) -> list[Draws]:
         console, iterations = self.jags.console, count * stride

@@ -34,7 +34,7 @@ class ChainProcesses:
     def __init__(self, count: int) -> None:
         self.cpu_seconds = 0.0
         self._pools = [
-            ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=WORKER_ENVIRONMENT)
+            ProcessPoolExecutor(1, initializer=follow, initargs=(os.getpid(),), env=WORKER_ENVIRONMENT)
             for _ in range(count)
         ]
 
@@ -64,7 +64,32 @@ class ChainProcesses:
         return list(values)
 
 
-def _follow(parent: int) -> None:
+class InProcess:
+    """The same, in the caller's own process: for a worker that has one core and fits model after model."""
+
+    def __init__(self, count: int) -> None:
+        self._samplers: list[Sampler] = []
+        self._began = time.process_time()
+
+    @property
+    def cpu_seconds(self) -> float:
+        return time.process_time() - self._began
+
+    def __enter__(self) -> "InProcess":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for sampler in self._samplers:
+            sampler.close()
+
+    def start(self, builders: list[Callable[[], Sampler]]) -> None:
+        self._samplers.extend(_timed(builder)[0] for builder in builders)
+
+    def call(self, method: str, *arguments: int) -> list[Any]:
+        return [_timed(getattr(sampler, method), *arguments)[0] for sampler in self._samplers]
+
+
+def follow(parent: int) -> None:
     """Leave Ctrl-C to the parent, and end when it does, however it ends."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 

@@ -4,20 +4,23 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bugsgen.data.dataset import Data
 from bugsgen.engines.engine import Draws
-from bugsgen.model.model import Model
+from bugsgen.likelihood.design import Design
 from bugsgen.results import storage_type
 
 BUDGET_BYTES = 512 * 2**20
 _FEWEST_DRAWS = 1000  # over all chains; with very many persons this overrides the budget
 
 
-def capacity(model: Model, data: Data, chains: int) -> int:
+def capacity(design: Design, chains: int) -> int:
     """How many draws a chain may keep."""
-    shapes = data.shapes(model)
-    size = sum(np.empty(shapes[name], storage_type(dims)).nbytes for name, dims in model.variables.items())
-    return max(BUDGET_BYTES // size, _FEWEST_DRAWS) // chains
+    return max(BUDGET_BYTES // draw_bytes(design), _FEWEST_DRAWS) // chains
+
+
+def draw_bytes(design: Design) -> int:
+    return sum(
+        np.empty(design.shapes[name], storage_type(dims)).nbytes for name, dims in design.layout.dims.items()
+    )
 
 
 class Store:
@@ -52,5 +55,6 @@ class Store:
         # One assignment, so that Ctrl-C finds the variables all thinned or none.
         self._arrays, self.count, self.stride = halved, self.count // 2, self.stride * 2
 
-    def draws(self, skip: int) -> Draws:
-        return {name: array[:, skip : self.count] for name, array in self._arrays.items()}
+    def draws(self, skip: int, *, persons: bool = True) -> Draws:
+        wanted = (name for name in self._arrays if persons or "person" not in self._dims.get(name, ()))
+        return {name: self._arrays[name][:, skip : self.count] for name in wanted}

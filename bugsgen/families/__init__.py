@@ -1,6 +1,11 @@
-"""The measurement models, one module each."""
+"""The measurement models. Any that a module of this package declares is part of the language."""
 
-from bugsgen.families.lognormal import LOGNORMAL
-from bugsgen.families.rasch import RASCH
+from importlib import import_module
+from pkgutil import iter_modules
 
-FAMILIES = {family.name: family for family in (RASCH, LOGNORMAL)}
+from bugsgen.model.family import Family
+
+_MODULES = [import_module(f"{__name__}.{each.name}") for each in iter_modules(__path__)]
+FAMILIES = {
+    each.name: each for module in _MODULES for each in vars(module).values() if isinstance(each, Family)
+}

@@ -1,13 +1,10 @@
-"""The Rasch model: the paper's URM with one ability, its MRM with several."""
+from bugsgen.families.common import ability
+from bugsgen.model.family import ACCURACY
+from bugsgen.model.head import Head, Link
+from bugsgen.model.response_heads import Bernoulli
 
-from bugsgen.model.expressions import Item, Trait
-from bugsgen.model.family import ACCURACY, Family, Location
-from bugsgen.model.heads import Bernoulli
-from bugsgen.model.priors import Normal
 
-RASCH = Family(
-    name="rasch",
-    role=ACCURACY,
-    location=Location("d", "easiness", mean_prior=Normal(0, variance=2)),
-    head=Bernoulli(logit=Trait() + Item("d")),
-)
+@ACCURACY.family
+def rasch(link: Link = "logit") -> Head:
+    """Right or wrong, with equal slopes: the paper's URM and MRM."""
+    return Bernoulli(ability(slopes=False), link)

@@ -1,5 +1,6 @@
 """Checks on `data` and `sample` keys, the same in a file, on the command line and in Python."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from os import PathLike
@@ -34,7 +35,15 @@ def _scores(value: Any) -> dict[str, float]:
     return {as_text(label): number(score) for label, score in value.items()}
 
 
-def _one_of(choices: Collection[str]) -> Callable[[Any], str]:
+def _encoding(value: Any) -> str:
+    try:
+        "".encode(_name(value))
+    except (LookupError, UnicodeError):
+        raise ValueError(f'must name an encoding, such as "cp1252" or "utf-16", not {value}') from None
+    return str(value)
+
+
+def one_of(choices: Collection[str]) -> Callable[[Any], str]:
     def convert(value: Any) -> str:
         if _name(value) not in choices:
             raise ValueError(f"has an {unknown('value', str(value), choices)}")
@@ -43,9 +52,9 @@ def _one_of(choices: Collection[str]) -> Callable[[Any], str]:
     return convert
 
 
-def _whole(least: int, most: int = 10**9) -> Callable[[Any], int]:
+def whole(least: int, most: int = 10**9) -> Callable[[Any], int]:
     def convert(value: Any) -> int:
-        if not (digits := as_text(value)).isdecimal() or len(digits) > 40 or not least <= int(digits) <= most:
+        if not re.fullmatch("-?[0-9]{1,40}", digits := as_text(value)) or not least <= int(digits) <= most:
             raise ValueError(f"must be a whole number from {least} to {most}, not {value}")
         return int(digits)
 
@@ -56,25 +65,28 @@ _CONVERTERS: dict[type, dict[str, Callable[[Any], Any]]] = {
     DataKeys: {
         "file": _path,
         "time_file": _path,
+        "person_file": _path,
+        "item_file": _path,
         "person": _name,
         "item": _name,
         "response": _name,
         "time": _name,
-        "time_unit": _one_of(TIME_UNITS),
+        "time_unit": one_of(TIME_UNITS),
         "missing_response": _codes,
         "missing_time": _codes,
         "scores": _scores,
         "count": _name,
-        "header": _one_of(["none"]),
+        "header": one_of(["none"]),
+        "encoding": _encoding,
     },
     SampleKeys: {
-        "engine": _one_of(ENGINES),
-        "chains": _whole(1, 64),
-        "burnin": _whole(0),
-        "draws": _whole(1),
-        "thin": _whole(1),
-        "seed": _whole(0, 2**63 - 1),
-        "ess": _whole(1),
+        "engine": one_of(ENGINES),
+        "chains": whole(1, 64),
+        "burnin": whole(0),
+        "draws": whole(1),
+        "thin": whole(1),
+        "seed": whole(0, 2**63 - 1),
+        "ess": whole(1),
         "max_minutes": positive,
     },
 }

@@ -12,7 +12,7 @@ from bugsgen.model.model import Model
 
 def parse(text: str, model: str | None = None) -> Model:
     """The model that `text` declares; `model` picks one of several. Paths start at the working folder."""
-    return pick(resolve(Source(text, "<text>"), Path.cwd(), "model"), model)
+    return pick(resolve(Source(text, "<text>"), None), model)
 
 
 def load(path: str | PathLike[str], model: str | None = None) -> Model:
@@ -23,7 +23,7 @@ def load(path: str | PathLike[str], model: str | None = None) -> Model:
 def load_all(path: str | PathLike[str]) -> dict[str, Model]:
     """Every model in an .irt file, by name."""
     path = Path(path)
-    return resolve(Source(read_text(path), str(path)), path.parent, path.stem)
+    return resolve(Source(read_text(path), str(path)), path)
 
 
 def pick(models: dict[str, Model], name: str | None) -> Model:

@@ -8,6 +8,7 @@ import numpy as np
 from bugsgen.errors import listing, unknown
 from bugsgen.language.syntax import Node, Source, number, positive, text
 from bugsgen.model.priors import (
+    Beta,
     Gamma,
     InverseGamma,
     InverseWishart,
@@ -15,6 +16,7 @@ from bugsgen.model.priors import (
     Normal,
     PowerPrior,
     Prior,
+    ScalarPrior,
     spell,
 )
 
@@ -26,12 +28,14 @@ _SPREADS: dict[str, Callable[[float], float]] = {
 _POSITIONAL = {
     "normal": ("mean",),
     "lognormal": ("mean",),
+    "beta": ("alpha", "beta"),
     "gamma": ("shape", "rate"),
     "inv_gamma": ("shape", "scale"),
     "inv_wishart": ("scale", "df"),
 }
 _SUITED = {
     Normal: ["normal"],
+    Beta: ["beta"],
     PowerPrior: ["gamma", "inv_gamma", "lognormal"],
     InverseWishart: ["inv_wishart"],
 }
@@ -45,13 +49,21 @@ def read_prior(source: Source, statement: Node, default: Prior) -> Prior:
     if call.name not in suited:
         raise source.error(node, f"{text(parameter)} takes {listing(suited)}, not {call.name}")
     if isinstance(default, PowerPrior):
-        exponent = call.checked(power[0], "the power", _exponent) if power else 1
+        exponent = source.checked(power[0], "the power", _exponent) if power else 1
         return PowerPrior(exponent, call.on_positives())
     if power:
         raise source.error(power[0], f"the prior goes on {text(parameter)} itself, without a power")
     if isinstance(default, InverseWishart):
         return call.on_covariances(len(default.scale))
-    return Normal(call.get("mean", number), call.variance())
+    return call.scalar()
+
+
+def read_distribution(source: Source, node: Node) -> ScalarPrior:
+    """A distribution of numbers, such as true values are drawn from."""
+    call = _Call(source, node)
+    if call.name in _SUITED[InverseWishart]:
+        raise source.error(node, f"{call.name} is not a distribution of numbers")
+    return call.scalar()
 
 
 class _Call:
@@ -78,16 +90,10 @@ class _Call:
                 raise source.error(argument, f"{key} is given twice")
             self.arguments[key] = value
 
-    def checked(self, node: Node, name: str, convert: Callable[[Any], Any]) -> Any:
-        try:
-            return convert(self.source.value(node))
-        except ValueError as error:
-            raise self.source.error(node, f"{name} {error}") from None
-
     def get(self, key: str, convert: Callable[[Any], Any] = positive) -> Any:
         if key not in self.arguments:
             raise self.source.error(self.node, f"{self.name} needs its {key}")
-        return self.checked(self.arguments[key], key, convert)
+        return self.source.checked(self.arguments[key], key, convert)
 
     def variance(self) -> float:
         spreads = [key for key in _SPREADS if key in self.arguments]
@@ -99,6 +105,15 @@ class _Call:
                 self.arguments[spreads[0]], "the variance must lie between 1e-30 and 1e30"
             )
         return float(spell(variance))
+
+    def scalar(self) -> ScalarPrior:
+        if self.name == "normal":
+            return Normal(self.get("mean", number), self.variance())
+        return (
+            Beta(self.get("alpha"), self.get("beta"))
+            if self.name == "beta"
+            else PowerPrior(1, self.on_positives())
+        )
 
     def on_positives(self) -> Gamma | InverseGamma | LogNormal:
         if self.name == "lognormal":

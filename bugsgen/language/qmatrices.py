@@ -1,17 +1,20 @@
 """The four ways to write a Q-matrix, and the checks they share."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 import numpy as np
 
-from bugsgen.errors import ModelError, listing, unknown
+from bugsgen.errors import ModelError, unknown
+from bugsgen.language.agreement import dependence
 from bugsgen.language.items import item_list
 from bugsgen.language.syntax import Node, Source, text
 from bugsgen.model.place import Place
 from bugsgen.model.qmatrix import QMatrix
-from bugsgen.tables import fold, read_table
+from bugsgen.tables import Table, fold
 
+_MOST_DIMENSIONS = 50
+
+type ReadTable = Callable[[Node], Table]  # from the node that names the file
 type Where = Place | str
 type Locate = Callable[[int, int], Where]  # a row (-1 is the header) and a column
 
@@ -24,12 +27,12 @@ def _entry(cell: str) -> int | None:
         return None
 
 
-def read_qmatrix(source: Source, statement: Node, folder: Path, items: Sequence[str] | None) -> QMatrix:
+def read_qmatrix(source: Source, statement: Node, read: ReadTable, items: Sequence[str] | None) -> QMatrix:
     """The Q-matrix of a statement; `items` are those of an `items` statement, if there is one."""
     name, *body = statement.children
     place = source.place(name)
     if statement.data == "qmatrix_file":
-        return _from_file(source, text(name), place, folder, body, items)
+        return _from_file(source, text(name), place, read, body, items)
     for line in body:
         if line.data != body[0].data:
             raise source.error(line, "write either 'dimension: items' on every line, or a 0/1 table")
@@ -61,9 +64,9 @@ def _from_lists(
 
 
 def _from_file(
-    source: Source, name: str, place: Place, folder: Path, body: list[Node], known: Sequence[str] | None
+    source: Source, name: str, place: Place, read: ReadTable, body: list[Node], known: Sequence[str] | None
 ) -> QMatrix:
-    table = read_table(folder / text(body[0]), source.place(body[0]))
+    table = read(body[0])
     table = table.take([row for row in range(len(table)) if any(column[row] for column in table.columns)])
     if (item := table.find("item")) is not None and len(body) == 1:
         order = [item, *(at for at, name in enumerate(table.header) if name and at != item)]
@@ -98,6 +101,9 @@ def _from_table(
     name: str, place: Place, cells: list[list[str]], locate: Locate, known: Sequence[str] | None
 ) -> QMatrix:
     header, *rows = cells
+    if _is_transposed(header, rows, known):
+        turned = [["item", *(row[0] for row in rows)], *map(list, list(zip(*cells, strict=True))[1:])]
+        return _from_table(name, place, turned, lambda row, column: locate(column - 1, row + 1), known)
     labels = [row[0] for row in rows]
     # A column of 0s and 1s with one slip in it is still a dimension, and the slip is reported.
     named = fold(header[0]) in ("", "item") or 2 * sum(_entry(label) is not None for label in labels) <= len(
@@ -105,8 +111,10 @@ def _from_table(
     )
     named = named or (len(set(labels)) == len(labels) > 2)
     first = int(named)
-    if len(header) == first:
-        raise ModelError("the Q-matrix has no dimensions", place)
+    if not first < len(header) <= first + _MOST_DIMENSIONS:
+        raise ModelError(
+            f"a Q-matrix has from 1 to {_MOST_DIMENSIONS} dimensions, not {len(header) - first}", place
+        )
     headed = fold(header[0]) == "item" or header == ["0", "1"]  # the second is pandas' default
     if not headed and all(_entry(label) is not None for label in header[first:]):
         raise ModelError("the first row must name the dimensions", locate(-1, 0))
@@ -127,6 +135,13 @@ def _from_table(
     return QMatrix(name, tuple(header[first:]), tuple(labels) if named else None, entries, place)
 
 
+def _is_transposed(header: list[str], rows: list[list[str]], known: Sequence[str] | None) -> bool:
+    """Whether the columns are the items. More dimensions than items could never be told apart."""
+    if fold(header[0]) == "item" or all(_entry(row[0]) is not None for row in rows):
+        return False
+    return set(header[1:]) == set(known) != {row[0] for row in rows} if known else len(header) - 1 > len(rows)
+
+
 def _check_items(labels: list[str], known: Sequence[str] | None, locate: Locate) -> None:
     seen: set[str] = set()
     allowed = set(known or labels)
@@ -144,8 +159,6 @@ def _check_columns(entries: np.ndarray, dimensions: list[str], locate: Callable[
     for column, dimension in enumerate(dimensions):
         if not entries[:, column].any():
             raise ModelError(f"dimension '{dimension}' has no item: its column is all zero", locate(column))
-        if np.linalg.matrix_rank(entries[:, : column + 1]) <= column:
-            weights = np.linalg.lstsq(entries[:, :column], entries[:, column])[0]
-            others = listing(f"'{dimensions[other]}'" for other in np.flatnonzero(abs(weights) > 1e-8))
+        if others := dependence(entries[:, : column + 1], dimensions):
             cause = f"dimension '{dimension}' cannot be told apart from {others}: the columns are dependent"
             raise ModelError(cause, locate(column))

@@ -1,36 +1,46 @@
 """Statements into checked models: scopes, names, and what must agree with what."""
 
 import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from bugsgen.errors import ModelError, listing, unknown
-from bugsgen.families import FAMILIES
+from bugsgen.language.agreement import check_items
+from bugsgen.language.anchors import read_anchors
 from bugsgen.language.items import item_list
 from bugsgen.language.keys import convert
+from bugsgen.language.measurements import read_side
 from bugsgen.language.priors import read_prior
 from bugsgen.language.qmatrices import read_qmatrix
+from bugsgen.language.scopes import Scope, block_scope, scope_of, varied
+from bugsgen.language.structure import read_regression, read_term
 from bugsgen.language.syntax import Node, Source, text
-from bugsgen.model.family import ACCURACY, TIME, Role
+from bugsgen.model.family import ACCURACY, TIME
 from bugsgen.model.keys import DataKeys, SampleKeys
-from bugsgen.model.model import Model, Side
-from bugsgen.model.priors import InverseWishart
-from bugsgen.model.qmatrix import QMatrix
-
-type Scope = dict[tuple[str, str], Node]  # each statement by what it declares: a kind and a name
+from bugsgen.model.model import Model
+from bugsgen.model.structure import Anchor, Dif
+from bugsgen.tables import Table, read_table
 
 
-def resolve(source: Source, folder: Path, default_name: str) -> dict[str, Model]:
-    """Every model of a file, by name."""
-    outer = _scope(source, source.statements())
-    blocks = {name: _block(source, node) for (kind, name), node in outer.items() if kind == "model"}
+def resolve(source: Source, file: Path | None, chosen: Mapping[str, Node] | None = None) -> dict[str, Model]:
+    """Every model of a file, by name. A Q-matrix that the study varies is the one `chosen`, or its first."""
+    outer = scope_of(source, source.statements())
+    for name, values in varied(outer).items():
+        keys = [("qmatrix", str(source.value(value))) for value in values]
+        if all(key in outer for key in keys):
+            statement = outer["qmatrix", str(source.value((chosen or {}).get(name, values[0])))]
+            outer = {("qmatrix", name): statement} | {key: outer[key] for key in outer if key not in keys}
+    blocks = {name: block_scope(source, node) for (kind, name), node in outer.items() if kind == "model"}
     builders = {
-        name: _Builder(source, folder, outer, inner) for name, inner in (blocks or {default_name: {}}).items()
+        name: _Builder(source, file, outer, inner)
+        for name, inner in (blocks or {file.stem if file else "model": {}}).items()
     }
     models = {name: builder.build(name) for name, builder in builders.items()}
     # An outer statement need not suit every model, but it must serve one.
     for (kind, name), node in outer.items():
-        if kind in ("prior", "qmatrix") and all((kind, name) in b.unused for b in builders.values()):
+        if all((kind, name) in builder.unused for builder in builders.values()):
             raise next(iter(builders.values())).unused[kind, name]
         if kind == "model" and sum(other.casefold() == name.casefold() for other in models) > 1:
             raise source.error(
@@ -39,116 +49,105 @@ def resolve(source: Source, folder: Path, default_name: str) -> dict[str, Model]
     return models
 
 
-def _scope(source: Source, statements: list[Node]) -> Scope:
-    scope: Scope = {}
-    for statement in statements:
-        kind, first = str(statement.data).removesuffix("_file"), statement.children[0]
-        if kind == "settings":
-            entries = [((str(first), str(node.children[0])), node) for node in statement.children[1:]]
-        else:
-            entries = [((kind, "items" if kind == "items" else text(first)), statement)]
-        for key, node in entries:
-            if key in scope:
-                raise source.error(node, f"'{key[1]}' is already given on line {scope[key].meta.line}")
-            scope[key] = node
-    return scope
-
-
-def _block(source: Source, statement: Node) -> Scope:
-    name, *statements = statement.children
-    if not re.fullmatch(r"\w[\w .+-]{0,99}", text(name)):
-        raise source.error(
-            name, "a model's name becomes a file name: use letters, digits, spaces and _ . + -"
-        )
-    for inner in statements:
-        if inner.data == "model":
-            raise source.error(inner, "a model block cannot hold another")
-    return _scope(source, statements)
-
-
 class _Builder:
     """Builds one model from the outer statements and those of its own block."""
 
-    def __init__(self, source: Source, folder: Path, outer: Scope, inner: Scope) -> None:
-        self.source, self.folder, self.inner = source, folder, inner
+    def __init__(self, source: Source, file: Path | None, outer: Scope, inner: Scope) -> None:
+        self.source, self.file, self.inner = source, file, inner
+        self.folder = file.parent if file else Path.cwd()
         self.scope = outer | inner
         self.unused: dict[tuple[str, str], ModelError] = {}
+        places = {key: source.place(node) for key, node in self.of_kind("data").items()}
+        self.data = DataKeys(**self.keys("data", DataKeys), places=places)
 
     def of_kind(self, wanted: str) -> dict[str, Node]:
         return {name: node for (kind, name), node in self.scope.items() if kind == wanted}
 
+    def suited(self, kind: str, known: Collection[str]) -> list[tuple[str, Node]]:
+        """The statements of a kind that name something this model has, with that name. Others go unused."""
+        found = []
+        for key, statement in self.of_kind(kind).items():
+            name = re.split(r"\[| from ", key)[0]
+            if name in known:
+                found.append((name, statement))
+            else:
+                cause = (
+                    f"{kind} takes only {listing(known, 20)} in this model: {unknown('name', name, known)}"
+                )
+                self.unused[kind, key] = self.source.error(statement.children[0], cause.split("; choose")[0])
+        return found
+
+    def table(self, node: Node) -> Table:
+        return read_table(self.folder / text(node), self.source.place(node), self.data.encoding)
+
     def build(self, name: str) -> Model:
+        model = self.with_structure(self.measured(name))
+        defaults = model.priors
+        priors = {
+            key: read_prior(self.source, node, defaults[key]) for key, node in self.suited("prior", defaults)
+        }
+        for key in self.unused.keys() & self.inner.keys():
+            raise self.unused[key]
+        if model.items:
+            check_items(model, model.items)
+        return replace(model, stated_priors=priors)
+
+    def measured(self, name: str) -> Model:
         listed = self.scope.get(("items", "items"))
         items = tuple(item_list(self.source, listed.children)) if listed else None
         qmatrices = {
-            label: read_qmatrix(self.source, node, self.folder, items)
+            label: read_qmatrix(self.source, node, self.table, items)
             for label, node in self.of_kind("qmatrix").items()
         }
         items = items or next((q.items for q in qmatrices.values() if q.items), None)
-        lines = self.of_kind("measurement")
         sides = tuple(
-            self.side(role, lines[role.name], qmatrices) for role in (ACCURACY, TIME) if role.name in lines
+            read_side(self.source, role, lines, qmatrices)
+            for role in (ACCURACY, TIME)
+            if (
+                lines := [
+                    each for each in self.of_kind("measurement").values() if each.children[0] == role.name
+                ]
+            )
         )
         if not sides:
             block = self.scope.get(("model", name))
             place = self.source.place(block) if block else self.source.at(1, 1)
             raise ModelError("the model needs 'accuracy ~ ...', 'time ~ ...' or both", place)
         for position, (label, qmatrix) in enumerate(qmatrices.items()):
-            if any(side.qmatrix is qmatrix for side in sides):
-                check_coverage(qmatrix, items)
-            elif position or listed or not qmatrix.items:  # else it serves to name the items
+            names_the_items = not position and not listed and qmatrix.items
+            if not names_the_items and not any(side.qmatrix is qmatrix for side in sides):
                 self.unused["qmatrix", label] = ModelError(f"Q-matrix '{label}' is never used", qmatrix.place)
-        priors = self.priors(sides)
-        for key in self.unused.keys() & self.inner.keys():
-            raise self.unused[key]
-        return Model(
-            name=name,
-            source=self.source.text,
-            sides=sides,
-            items=items,
-            mean_priors={(mean := side.family.location.mean_name): priors[mean] for side in sides},
-            positive_priors={p.name: priors[p.name] for side in sides for p in side.family.positives},
-            person_prior=priors["Sigma_person"],
-            item_prior=priors["Sigma_item"],
-            data=DataKeys(
-                **self.keys("data", DataKeys),
-                places={key: self.source.place(node) for key, node in self.of_kind("data").items()},
-            ),
-            sample=SampleKeys(**self.keys("sample", SampleKeys)),
-        )
+        sample = SampleKeys(**self.keys("sample", SampleKeys))
+        return Model(name, self.source.text, sides, items, self.data, sample, file=self.file)
 
-    def side(self, role: Role, statement: Node, qmatrices: dict[str, QMatrix]) -> Side:
-        name, *arguments = statement.children[1].children
-        families = {label: family for label, family in FAMILIES.items() if family.role == role}
-        if name not in families:
-            raise self.source.error(name, unknown(f"{role.name} family", name, families))
-        if not arguments:
-            return Side(families[name], None)
-        for position, argument in enumerate(arguments):
-            if position or len(argument.children) > 1:
-                raise self.source.error(argument, f"{name} takes the name of one Q-matrix and no options")
-        label = str(self.source.value(arguments[0].children[0]))
-        if label not in qmatrices:
-            raise self.source.error(arguments[0], unknown("Q-matrix", label, qmatrices))
-        return Side(families[name], qmatrices[label])
-
-    def priors(self, sides: tuple[Side, ...]) -> dict[str, Any]:
-        priors: dict[str, Any] = {
-            "Sigma_person": InverseWishart.spherical(sum(len(side.dimensions) for side in sides)),
-            "Sigma_item": InverseWishart.spherical(len(sides)),
+    def with_structure(self, model: Model) -> Model:
+        source, grouping = self.source, self.scope.get(("group", "group"))
+        groups = read_term(source, "factor", grouping.children) if grouping else None
+        targets = [*(side.role.trait for side in model.sides), *model.located]
+        regressions = {
+            name: read_regression(source, node, on_items=name in model.located)
+            for name, node in sorted(self.suited("regress", targets), key=lambda pair: targets.index(pair[0]))
         }
-        for side in sides:
-            priors[side.family.location.mean_name] = side.family.location.mean_prior
-            priors |= {positive.name: positive.prior for positive in side.family.positives}
-        for name, statement in self.of_kind("prior").items():
-            if name in priors:
-                priors[name] = read_prior(self.source, statement, priors[name])
-            else:
-                cause = f"only {listing(priors)} take a prior in this model: {unknown('name', name, priors)}"
-                self.unused["prior", name] = self.source.error(
-                    statement.children[0], cause.split("; choose")[0]
-                )
-        return priors
+        dif = {}
+        for name, node in self.suited("dif", model.located):
+            _, subscript, column = node.children
+            if groups is None or groups.column != text(column):
+                cause = f"without 'group by {column}', a difference between groups would be taken for DIF"
+                raise source.error(column, cause)
+            dif[name] = Dif(tuple(item_list(source, subscript.children)), source.place(node))
+        return replace(model, anchors=self.anchors(model), regressions=regressions, groups=groups, dif=dif)
+
+    def anchors(self, model: Model) -> tuple[Anchor, ...]:
+        """From files, then for all items, then one by one: the later holds where two name the same entry."""
+        owners = {name: side for side in model.sides for name in side.parameters}
+        anchors = [
+            anchor
+            for name, node in self.suited("fix", owners)
+            for anchor in read_anchors(
+                self.source, node, owners[name], owners[name].parameters[name], self.folder, self.table
+            )
+        ]
+        return tuple(sorted(anchors, key=lambda anchor: (not anchor.from_file, anchor.item is not None)))
 
     def keys(self, block: str, kind: type) -> dict[str, Any]:
         keys = {}
@@ -157,19 +156,3 @@ class _Builder:
             value = convert(kind, key, values if len(values) > 1 else values[0], self.source.place(setting))
             keys[key] = self.folder / value if isinstance(value, Path) else value
         return keys
-
-
-def check_coverage(qmatrix: QMatrix, items: tuple[str, ...] | None) -> None:
-    """Refuse a Q-matrix that does not have exactly one row for each item."""
-    if items is None:
-        return
-    if qmatrix.items is None:
-        if len(qmatrix.rows) != len(items):
-            cause = f"Q-matrix '{qmatrix.name}' has {len(qmatrix.rows)} rows for {len(items)} items"
-            raise ModelError(f"{cause} ({listing(items, 4)})", qmatrix.place)
-        return
-    known, covered = set(items), set(qmatrix.items)
-    if stray := [item for item in qmatrix.items if item not in known]:
-        raise ModelError(unknown("item", stray[0], items), qmatrix.place)
-    if absent := [item for item in items if item not in covered]:
-        raise ModelError(f"Q-matrix '{qmatrix.name}' gives no dimension to {listing(absent)}", qmatrix.place)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -13,7 +14,10 @@ from bugsgen.model.place import Place
 
 type Node = Any  # a lark Tree or Token
 
-_STATEMENTS = ("qmatrix", "items", "accuracy", "time", "prior", "model", "data", "sample")
+_STATEMENTS = (
+    *("qmatrix", "items", "accuracy", "time", "prior", "fix", "regress", "group", "dif"),
+    *("model", "data", "sample", "simulate", "study"),
+)
 _TERMINALS = {"WORD": "a name or number", "STRING": "a quoted name", "_SEP": "the end of the line"}
 _DEEPEST = 8
 
@@ -71,12 +75,21 @@ class Source:
             raise self.error(node, "these lists are nested too deeply")
         if node.data == "list":
             return [self.value(child, depth + 1) for child in node.children]
+        if node.data == "applied":
+            raise self.error(node, "expected a name, a number or a list here")
         mapping: dict[str, str] = {}
         for label, number in (pair.children for pair in node.children):
             if text(label) in mapping:
                 raise self.error(label, f"'{text(label)}' is given twice")
             mapping[text(label)] = text(number)
         return mapping
+
+    def checked[T](self, node: Node, name: str, convert: Callable[[Any], T]) -> T:
+        """A value through a converter, whose ValueError words what is wrong with it."""
+        try:
+            return convert(self.value(node))
+        except ValueError as error:
+            raise self.error(node, f"{name} {error}") from None
 
 
 def text(token: Node) -> str:
@@ -98,6 +111,11 @@ def positive(value: Any) -> float:
     if (result := number(value)) <= 0:
         raise ValueError(f"must be greater than 0, not {value}")
     return result
+
+
+def numbers(value: Any) -> tuple[float, ...]:
+    """One number, or a list of them."""
+    return tuple(map(number, value if value and isinstance(value, list) else [value]))
 
 
 def _describe(terminal: str) -> str:

@@ -1,31 +1,68 @@
 """A model as text that needs no other file, so that a result can carry it."""
 
-from bugsgen.model.model import Model
-from bugsgen.model.priors import spell
+from collections.abc import Iterable
 
-_CODING_KEYS = ("person", "item", "response", "time", "time_unit", "count", "header")
+from bugsgen.model.block import Block
+from bugsgen.model.keys import DataKeys
+from bugsgen.model.model import Model, Side
+from bugsgen.model.priors import spell, stated
+from bugsgen.model.structure import Term
+
+_CODING_KEYS = ("person", "item", "response", "time", "time_unit", "count", "header", "encoding")
 
 
 def quote(name: str) -> str:
     return '"' + " ".join(name.splitlines()).replace('"', '""') + '"'
 
 
-def standalone(model: Model, items: tuple[str, ...]) -> str:
-    """The model with its items, Q-matrices and priors written out, and its data keys less the paths."""
-    lines = [f"items {', '.join(map(quote, items))}"]
+def _names(names: Iterable[str]) -> str:
+    return ", ".join(map(quote, names))
+
+
+def standalone(model: Model) -> str:
+    """The model with its every part written out, and its data keys less the paths."""
+    items = model.items or ()
+    lines = [f"items {_names(items)}"]
     for q in dict.fromkeys(side.qmatrix for side in model.sides if side.qmatrix):
         lines += [f"qmatrix {quote(q.name)} {{", f"  item {' '.join(map(quote, q.dimensions))}"]
         rows = zip(items, q.rows_for(items), strict=True)
         lines += [*(f"  {quote(item)} {' '.join(map(str, row))}" for item, row in rows), "}"]
-    for side in model.sides:
-        argument = f"({quote(side.qmatrix.name)})" if side.qmatrix else ""
-        lines.append(f"{side.role.name} ~ {side.family.name}{argument}")
-    lines += [f"prior {prior}" for prior in model.priors.values()]
-    keys = model.data
-    lines += ["data {", *(f"  {key} = {quote(text)}" for key in _CODING_KEYS if (text := getattr(keys, key)))]
-    for key in ("missing_response", "missing_time"):
-        lines.append(f"  {key} = [{', '.join(map(quote, getattr(keys, key)))}]")
+    lines += [_measurement(side, block) for side in model.sides for block in side.blocks]
+    for anchor in model.anchors:
+        subscript = f"[{quote(anchor.item)}]" if anchor.item else ""
+        lines.append(f"fix {anchor.parameter}{subscript} = {list(anchor.values)}")
+    for name, regression in model.regressions.items():
+        terms = [f"{'factor' if term.levels else 'numeric'}({_term(term)})" for term in regression.terms]
+        lines.append(
+            f"regress {name} on {', '.join(terms + ['residual = none'] * (not regression.residual))}"
+        )
+    if model.groups:
+        lines.append(f"group by {_term(model.groups)}")
+        by = quote(model.groups.column)
+        lines += [f"dif {name}[{_names(dif.items)}] by {by}" for name, dif in model.dif.items()]
+    lines += [f"prior {stated(name, prior)}" for name, prior in model.priors.items()]
+    return "\n".join([*lines, "data {", *_coding(model.data), "}", ""])
+
+
+def _measurement(side: Side, block: Block) -> str:
+    arguments = [quote(side.qmatrix.name)] if side.qmatrix else []
+    arguments += [f"{key}={str(value).lower()}" for key, value in block.options.items()]
+    subscript = f"[{_names(block.items)}]" if block.items else ""
+    return f"{side.role.name}{subscript} ~ {block.family.name}" + f"({', '.join(arguments)})" * bool(
+        arguments
+    )
+
+
+def _term(term: Term) -> str:
+    return f"{quote(term.column)}, " + (
+        f"levels=[{_names(term.levels)}]" if term.levels else f"centre={term.centre}"
+    )
+
+
+def _coding(keys: DataKeys) -> list[str]:
+    lines = [f"  {key} = {quote(text)}" for key in _CODING_KEYS if (text := getattr(keys, key))]
+    lines += [f"  {key} = [{_names(getattr(keys, key))}]" for key in ("missing_response", "missing_time")]
     if keys.scores:
         pairs = (f"{quote(label)}: {spell(score)}" for label, score in keys.scores.items())
         lines.append(f"  scores = {{{', '.join(pairs)}}}")
-    return "\n".join([*lines, "}", ""])
+    return lines

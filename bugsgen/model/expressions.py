@@ -1,13 +1,24 @@
 """Scalar predictors for one cell (a person and an item), which targets print and arrays evaluate."""
 
 import operator
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
-type Array = Any  # NumPy's or JAX's
+from bugsgen.model.priors import Array, ScalarPrior, spell
 
-_OPERATORS = {"+": operator.add, "-": operator.sub}
+_OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """Something that items have. The prior of a side's location is that of its mean over items."""
+
+    name: str
+    meaning: str
+    prior: ScalarPrior
+    axis: str | None = None  # one for each "category" or each "dimension", rather than one an item
+    shared: bool = False  # by all items
+    start: Callable[[Array], Array] = field(default=lambda _: 0.0, compare=False)  # from the residual SD
 
 
 class Expression:
@@ -17,18 +28,40 @@ class Expression:
     def __sub__(self, other: "Expression") -> "Expression":
         return Binary("-", self, other)
 
+    def __mul__(self, other: "Expression") -> "Expression":
+        return Binary("*", self, other)
+
+    def __rmul__(self, factor: float) -> "Expression":
+        return self if factor == 1 else Binary("*", Number(factor), self)
+
+
+@dataclass(frozen=True)
+class Number(Expression):
+    value: float
+
 
 @dataclass(frozen=True)
 class Item(Expression):
-    """A parameter of the cell's item, raised to a power."""
+    """A parameter of the cell's item, raised to a power. Categories and dimensions count from 1."""
 
-    name: str
+    parameter: Parameter
+    column: int | None = None
     power: float = 1
 
 
 @dataclass(frozen=True)
 class Trait(Expression):
-    """The Q-weighted sum of the person's abilities or speeds."""
+    """The sum of the person's abilities or speeds, weighted by Q and any slopes; or one term of it."""
+
+    slopes: Parameter | None = None
+    dimension: int | None = None
+
+
+@dataclass(frozen=True)
+class Loading(Expression):
+    """The Q-matrix entry of the cell's item."""
+
+    dimension: int
 
 
 @dataclass(frozen=True)
@@ -38,24 +71,41 @@ class Binary(Expression):
     right: Expression
 
 
-def evaluate(expression: Expression, item: Callable[[str], Array], trait: Array) -> Array:
-    """The value of an expression, given a look-up of item parameters and the Q-weighted trait."""
-    match expression:
-        case Item(name, power):
-            return item(name) if power == 1 else item(name) ** power
-        case Binary(symbol, left, right):
-            return _OPERATORS[symbol](evaluate(left, item, trait), evaluate(right, item, trait))
-    return trait
+type Leaf = Item | Trait | Loading
 
 
-def write(expression: Expression, item: Callable[[Item], str], trait: str) -> str:
-    """An expression in infix notation, given the spelling of its leaves."""
+def leaves(expression: Expression) -> Iterator[Leaf]:
+    if isinstance(expression, Binary):
+        yield from leaves(expression.left)
+        yield from leaves(expression.right)
+    elif isinstance(expression, Item | Trait | Loading):
+        yield expression
+
+
+def evaluate(expression: Expression, leaf: Callable[[Leaf], Array]) -> Array:
+    """The value of an expression, given those of its leaves."""
     match expression:
-        case Item():
-            return item(expression)
         case Binary(symbol, left, right):
-            second = write(right, item, trait)
-            if isinstance(right, Binary):
+            return _OPERATORS[symbol](evaluate(left, leaf), evaluate(right, leaf))
+        case Number(value):
+            return value
+    return leaf(*leaves(expression))
+
+
+def write(expression: Expression, leaf: Callable[[Leaf], str], times: str = "*") -> str:
+    """An expression in infix notation, given how to spell its leaves and a product of two of them."""
+    match expression:
+        case Binary(symbol, left, right):
+            first, second = write(left, leaf, times), write(right, leaf, times)
+            if symbol == "*" and _is_sum(left):
+                first = f"({first})"
+            if symbol != "+" and _is_sum(right):
                 second = f"({second})"
-            return f"{write(left, item, trait)} {symbol} {second}"
-    return trait
+            return f"{first} {times if symbol == '*' and not isinstance(left, Number) else symbol} {second}"
+        case Number(value):
+            return spell(value)
+    return leaf(*leaves(expression))
+
+
+def _is_sum(expression: Expression) -> bool:
+    return isinstance(expression, Binary) and expression.symbol != "*"

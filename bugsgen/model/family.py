@@ -1,11 +1,12 @@
 """The interface that a measurement model fills in."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bugsgen.model.expressions import Array, evaluate
-from bugsgen.model.heads import Head
-from bugsgen.model.priors import Normal, PowerPrior
+from bugsgen.model.expressions import Parameter
+from bugsgen.model.head import Head
+from bugsgen.model.priors import Normal
 
 
 @dataclass(frozen=True)
@@ -16,48 +17,41 @@ class Role:
     outcome: str  # the observed variable in generated code
     trait: str
     dim: str  # the result's name for the trait's dimensions
-
-
-ACCURACY = Role("accuracy", "Y", "theta", "ability")
-TIME = Role("time", "logT", "tau", "speed")
-
-
-@dataclass(frozen=True)
-class Location:
-    """The item parameter that joins the item hierarchy. It is added to the linear predictor."""
-
-    name: str
-    meaning: str
-    mean_prior: Normal
+    location: Parameter  # the item parameter that joins the item hierarchy
+    direction: int  # how the outcome moves with the trait
 
     @property
     def mean_name(self) -> str:
-        return f"mu_{self.name}"
+        return f"mu_{self.location.name}"
+
+    def family(self, define: Callable[..., Head]) -> "Family":
+        """Declare a family for this side."""
+        return Family(self, define)
 
 
-@dataclass(frozen=True)
-class Positive:
-    """A positive item parameter with an independent prior."""
-
-    name: str
-    meaning: str
-    prior: PowerPrior
-    start: Callable[[Array], Array]  # from the SD of each item's residuals
+ACCURACY = Role("accuracy", "Y", "theta", "ability", Parameter("d", "easiness", Normal(0, 2)), 1)
+TIME = Role("time", "logT", "tau", "speed", Parameter("xi", "time intensity", Normal(4.3, 2)), -1)
 
 
 @dataclass(frozen=True)
 class Family:
-    name: str
-    role: Role
-    location: Location
-    head: Head
-    positives: tuple[Positive, ...] = ()
+    """A function that gives a head. Its name, docstring and arguments are the family's own.
 
-    def arguments(self, item: Callable[[str], Array], trait: Array) -> list[Array]:
-        """The head's arguments, given a look-up of item parameters and the Q-weighted trait."""
-        return [evaluate(predictor, item, trait) for predictor in self.head.predictors]
+    An argument named `dimensions` gets the number of dimensions, and one named `categories` the number of
+    an item's categories. Any other is an option, whose annotation says what it takes.
+    """
+
+    role: Role
+    define: Callable[..., Head]
 
     @property
-    def direction(self) -> float:
-        """How the linear predictor moves with the trait: up with ability, down with speed."""
-        return self.arguments(lambda _: 1.0, 1.0)[0] - self.arguments(lambda _: 1.0, 0.0)[0]
+    def name(self) -> str:
+        return self.define.__name__
+
+    @property
+    def summary(self) -> str:
+        return inspect.getdoc(self.define) or ""
+
+    @property
+    def arguments(self) -> dict[str, inspect.Parameter]:
+        return dict(inspect.signature(self.define).parameters)

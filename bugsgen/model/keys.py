@@ -23,6 +23,8 @@ IN_ORDER = "in_order"
 class DataKeys:
     file: Path | None = None
     time_file: Path | None = None
+    person_file: Path | None = None
+    item_file: Path | None = None
     person: str | None = None
     item: str | None = None
     response: str | None = None
@@ -33,6 +35,7 @@ class DataKeys:
     scores: Mapping[str, float] | None = None
     count: str | None = None
     header: str | None = None
+    encoding: str | None = None
     places: Mapping[str, Place] = field(default_factory=dict, compare=False)  # of keys set in a file
 
 

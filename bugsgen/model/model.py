@@ -1,48 +1,59 @@
-"""A checked model: its sides, priors and the variables of its posterior."""
+"""A checked model: its sides, its structure and its priors."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from bugsgen.model.expressions import Array, Item, write
-from bugsgen.model.family import Family, Location, Positive, Role
+from bugsgen.model.block import Block
+from bugsgen.model.expressions import Parameter
+from bugsgen.model.family import Role
 from bugsgen.model.keys import DataKeys, SampleKeys
-from bugsgen.model.priors import InverseWishart, Normal, PowerPrior
+from bugsgen.model.priors import InverseWishart, Normal, Prior, stated
 from bugsgen.model.qmatrix import QMatrix
+from bugsgen.model.structure import Anchor, Dif, Regression, Term
 
-
-def power_name(name: str, power: float) -> str:
-    return name if power == 1 else f"{name}^{power:g}"
+_EFFECT_PRIOR = Normal(0, variance=100)  # of a coefficient, in the covariate's own units
+_MEAN_PRIOR = Normal(0, variance=10)
+_DIF_PRIOR = Normal(0, variance=1)
 
 
 @dataclass(frozen=True)
 class Side:
-    """A family on a Q-matrix."""
+    """Accuracy or time: blocks of items on one Q-matrix."""
 
-    family: Family
+    role: Role
     qmatrix: QMatrix | None
-
-    @property
-    def role(self) -> Role:
-        return self.family.role
+    blocks: tuple[Block, ...]
 
     @property
     def dimensions(self) -> tuple[str, ...]:
         return self.qmatrix.dimensions if self.qmatrix else ("general",)
 
-    def loadings(self, items: tuple[str, ...]) -> Array:
+    def loadings(self, items: tuple[str, ...]) -> np.ndarray:
         """The 0/1 matrix of items by dimensions."""
         return np.array(self.qmatrix.rows_for(items), float) if self.qmatrix else np.ones((len(items), 1))
 
-    @property
-    def equation(self) -> str:
-        def item(leaf: Item) -> str:
-            return power_name(f"{leaf.name}[i]", leaf.power)
+    def members(self, items: tuple[str, ...]) -> list[np.ndarray]:
+        """The positions of each block's items."""
+        owner = {item: at for at, block in enumerate(self.blocks) for item in block.items or ()}
+        general = next((at for at, block in enumerate(self.blocks) if block.items is None), -1)
+        owners = np.array([owner.get(item, general) for item in items])
+        return [np.flatnonzero(owners == at) for at in range(len(self.blocks))]
 
-        trait = f"sum_k q[i,k] {self.role.trait}[n,k]" if self.qmatrix else f"{self.role.trait}[n]"
-        predictors = (write(predictor, item, trait) for predictor in self.family.head.predictors)
-        return self.family.head.equation.format(*predictors, outcome=f"{self.role.outcome}[n,i]")
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return {name: each for block in self.blocks for name, each in block.parameters.items()}
+
+    @property
+    def has_location(self) -> bool:
+        return self.role.location.name in self.parameters
+
+    @property
+    def is_conjugate(self) -> bool:
+        return all(block.is_conjugate for block in self.blocks)
 
 
 @dataclass(frozen=True)
@@ -51,12 +62,14 @@ class Model:
     source: str
     sides: tuple[Side, ...]  # accuracy before time
     items: tuple[str, ...] | None  # None: the data say
-    mean_priors: Mapping[str, Normal]
-    positive_priors: Mapping[str, PowerPrior]
-    person_prior: InverseWishart
-    item_prior: InverseWishart
     data: DataKeys
     sample: SampleKeys
+    stated_priors: Mapping[str, Prior] = field(default_factory=dict)
+    anchors: tuple[Anchor, ...] = ()
+    regressions: Mapping[str, Regression] = field(default_factory=dict)  # by trait or location
+    groups: Term | None = None
+    dif: Mapping[str, Dif] = field(default_factory=dict)  # by location
+    file: Path | None = field(default=None, compare=False)
 
     @property
     def traits(self) -> list[str]:
@@ -65,56 +78,86 @@ class Model:
 
     def span(self, side: Side) -> slice:
         """Where a side's traits stand in the person vector."""
-        start = sum(len(earlier.dimensions) for earlier in self.sides[: self.sides.index(side)])
+        start = 0 if side.role == self.sides[0].role else len(self.sides[0].dimensions)
         return slice(start, start + len(side.dimensions))
 
     @property
-    def locations(self) -> list[Location]:
-        return [side.family.location for side in self.sides]
+    def located(self) -> dict[str, Side]:
+        """The sides whose items have a location, by its name."""
+        return {side.role.location.name: side for side in self.sides if side.has_location}
 
     @property
-    def positives(self) -> list[Positive]:
-        return [positive for side in self.sides for positive in side.family.positives]
-
-    @property
-    def variables(self) -> dict[str, tuple[str, ...]]:
-        """Each variable that a sampler returns, with its dims after chain and draw."""
-        variables: dict[str, tuple[str, ...]] = {
-            side.role.trait: ("person", side.role.dim) for side in self.sides
-        }
-        variables |= {location.name: ("item",) for location in self.locations}
-        variables |= {positive.name: ("item",) for positive in self.positives}
-        variables |= {location.mean_name: () for location in self.locations}
-        return variables | {"Sigma_person": ("trait", "trait2"), "Sigma_item": ("item_param", "item_param2")}
-
-    @property
-    def equations(self) -> list[str]:
-        persons = ", ".join(f"{side.role.trait}[n,]" for side in self.sides)
-        items = ", ".join(f"{location.name}[i]" for location in self.locations)
-        means = ", ".join(self.mean_priors)
+    def hierarchy(self) -> list[str]:
+        """The locations that vary around their means, in the order of Sigma_item."""
         return [
-            *(side.equation for side in self.sides),
-            f"({persons}) ~ MVN(0, Sigma_person)",
-            f"({items}) ~ MVN(({means}), Sigma_item)",
+            name for name in self.located if name not in self.regressions or self.regressions[name].residual
         ]
 
     @property
-    def priors(self) -> dict[str, str]:
-        """Each prior as a `prior` statement would give it, by the parameter's name."""
-        stated = {name: f"{name} ~ {prior}" for name, prior in self.mean_priors.items()}
-        for name, prior in self.positive_priors.items():
-            stated[name] = f"{power_name(name, prior.power)} ~ {prior.distribution}"
-        return stated | {
-            "Sigma_person": f"Sigma_person ~ {self.person_prior}",
-            "Sigma_item": f"Sigma_item ~ {self.item_prior}",
+    def has_means(self) -> bool:
+        """Whether some population mean is free."""
+        return bool(self.groups) or any(anchor.parameter in self.located for anchor in self.anchors)
+
+    @property
+    def shifts_persons(self) -> bool:
+        return self.has_means or any(name not in self.located for name in self.regressions)
+
+    @property
+    def person_terms(self) -> list[Term]:
+        on_traits = [each for name, each in self.regressions.items() if name not in self.located]
+        return [term for each in on_traits for term in each.terms] + ([self.groups] if self.groups else [])
+
+    @property
+    def item_terms(self) -> list[Term]:
+        return [
+            term for name in self.located if name in self.regressions for term in self.regressions[name].terms
+        ]
+
+    @property
+    def priors(self) -> dict[str, Any]:
+        """The prior of each parameter that has one of its own."""
+        priors: dict[str, Prior] = {
+            side.role.mean_name: side.role.location.prior for side in self.located.values()
         }
+        for side in self.sides:
+            priors |= {name: each.prior for name, each in side.parameters.items() if name not in self.located}
+        priors |= {f"beta_{name}": _EFFECT_PRIOR for name in self.regressions}
+        priors |= {f"dif_{name}": _DIF_PRIOR for name in self.dif}
+        priors |= {"mu_person": _MEAN_PRIOR} if self.has_means else {}
+        priors["Sigma_person"] = InverseWishart.spherical(len(self.traits))
+        priors |= {"Sigma_item": InverseWishart.spherical(len(self.hierarchy))} if self.hierarchy else {}
+        return {name: self.stated_priors.get(name, default) for name, default in priors.items()}
+
+    @property
+    def person_equation(self) -> str:
+        group = "[g]" if self.groups else ""
+        terms = [f"mu_person{group}"] * self.has_means
+        terms += [f"x[n,] beta_{name}" for name in self.regressions if name not in self.located]
+        persons = ", ".join(f"{side.role.trait}[n,]" for side in self.sides)
+        return f"({persons}) ~ MVN({' + '.join(terms) or 0}, Sigma_person{group})"
+
+    @property
+    def item_equations(self) -> list[str]:
+        means = {
+            name: f"mu_{name}" + (f" + x[i,] beta_{name}" if name in self.regressions else "")
+            for name in self.located
+        }
+        varying = ", ".join(f"{name}[i]" for name in self.hierarchy)
+        lines = [f"({varying}) ~ MVN(({', '.join(means[name] for name in self.hierarchy)}), Sigma_item)"]
+        lines *= bool(self.hierarchy)
+        lines += [f"{name}[i] = {mean}" for name, mean in means.items() if name not in self.hierarchy]
+        return lines + [f"in group g, {name}[i] is shifted by dif_{name}[i,g]" for name in self.dif]
+
+    @property
+    def equations(self) -> list[str]:
+        """The model in the paper's notation. No user's text is in it."""
+        cells = [block.equation for side in self.sides for block in side.blocks]
+        return [*cells, self.person_equation, *self.item_equations]
 
     def __str__(self) -> str:
-        traits = " and ".join(side.role.trait for side in self.sides)
         sections = {
             f"Model {self.name}": self.equations,
             "Dimensions": [f"{side.role.dim}: {', '.join(side.dimensions)}" for side in self.sides],
-            "Priors": list(self.priors.values()),
-            "Fixed": [f"the population means of {traits} at 0, and every loading at its q[i,k]"],
+            "Priors": [stated(name, prior) for name, prior in self.priors.items()],
         }
         return "\n".join("\n  ".join([title, *lines]) for title, lines in sections.items())

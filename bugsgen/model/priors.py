@@ -1,12 +1,16 @@
-"""Prior distributions. Each prints itself as the model language spells it."""
+"""Prior distributions. Each prints itself as the model language spells it.
 
+A scalar prior also maps the real line onto its support, and gives its log density on that line.
+"""
+
+import math
 from dataclasses import dataclass
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
-from bugsgen.model.expressions import Array
-
+type Array = Any  # NumPy's or JAX's
 type Matrix = tuple[tuple[float, ...], ...]
 
 
@@ -20,22 +24,51 @@ class Normal:
     mean: float
     variance: float
 
-    def log_kernel(self, value: Array) -> Array:
-        """The log density, less a constant."""
-        return -0.5 * (value - self.mean) ** 2 / self.variance
+    bounds = (-math.inf, math.inf)
+
+    def constrain(self, xp: ModuleType, coordinate: Array) -> Array:
+        return coordinate
+
+    def unconstrain(self, value: Array) -> Array:
+        return value
+
+    def log_kernel(self, xp: ModuleType, coordinate: Array) -> Array:
+        return -0.5 * (coordinate - self.mean) ** 2 / self.variance
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
+        return rng.normal(self.mean, self.variance**0.5, size)
 
     def __str__(self) -> str:
         return f"normal({spell(self.mean)}, var={spell(self.variance)})"
 
 
 @dataclass(frozen=True)
+class Beta:
+    alpha: float
+    beta: float
+
+    bounds = (0, 1)
+
+    def constrain(self, xp: ModuleType, coordinate: Array) -> Array:
+        return 1 / (1 + xp.exp(-coordinate))
+
+    def unconstrain(self, value: Array) -> Array:
+        return np.log(value / (1 - value))
+
+    def log_kernel(self, xp: ModuleType, coordinate: Array) -> Array:
+        return self.alpha * coordinate - (self.alpha + self.beta) * xp.logaddexp(0, coordinate)
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
+        return rng.beta(self.alpha, self.beta, size)
+
+    def __str__(self) -> str:
+        return f"beta({spell(self.alpha)}, {spell(self.beta)})"
+
+
+@dataclass(frozen=True)
 class LogNormal:
     mean: float  # of the logarithm, as is the variance
     variance: float
-
-    def log_kernel_of_log(self, xp: ModuleType, log_value: Array) -> Array:
-        """The log density of the variable's logarithm, less a constant."""
-        return Normal(self.mean, self.variance).log_kernel(log_value)
 
     def __str__(self) -> str:
         return f"lognormal({spell(self.mean)}, var={spell(self.variance)})"
@@ -45,10 +78,6 @@ class LogNormal:
 class Gamma:
     shape: float
     rate: float
-
-    def log_kernel_of_log(self, xp: ModuleType, log_value: Array) -> Array:
-        """The log density of the variable's logarithm, less a constant."""
-        return self.shape * log_value - self.rate * xp.exp(log_value)
 
     def __str__(self) -> str:
         return f"gamma({spell(self.shape)}, rate={spell(self.rate)})"
@@ -70,11 +99,31 @@ class PowerPrior:
     power: float
     distribution: Gamma | InverseGamma | LogNormal
 
+    bounds = (0, math.inf)
+
     def sampled(self) -> tuple[float, Gamma | LogNormal]:
         """The same prior as a power and a distribution that every engine has."""
         if isinstance(self.distribution, InverseGamma):
             return -self.power, Gamma(self.distribution.shape, self.distribution.scale)
         return self.power, self.distribution
+
+    def constrain(self, xp: ModuleType, coordinate: Array) -> Array:
+        return xp.exp(coordinate)
+
+    def unconstrain(self, value: Array) -> Array:
+        return np.log(value)
+
+    def log_kernel(self, xp: ModuleType, coordinate: Array) -> Array:
+        power, prior = self.sampled()
+        if isinstance(prior, Gamma):
+            return prior.shape * power * coordinate - prior.rate * xp.exp(power * coordinate)
+        return Normal(prior.mean, prior.variance).log_kernel(xp, power * coordinate)
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
+        power, prior = self.sampled()
+        if isinstance(prior, Gamma):
+            return rng.gamma(prior.shape, 1 / prior.rate, size) ** (1 / power)
+        return rng.lognormal(prior.mean, prior.variance**0.5, size) ** (1 / power)
 
 
 @dataclass(frozen=True)
@@ -98,4 +147,16 @@ class InverseWishart:
         return f"inv_wishart({'identity' if scale == 1 else scale}, df={spell(self.df)})"
 
 
-type Prior = Normal | PowerPrior | InverseWishart
+type ScalarPrior = Normal | Beta | PowerPrior
+type Prior = ScalarPrior | InverseWishart
+
+
+def power_name(name: str, power: float) -> str:
+    return name if power == 1 else f"{name}^{power:g}"
+
+
+def stated(name: str, prior: Prior) -> str:
+    """A parameter's prior as a `prior` statement gives it."""
+    if isinstance(prior, PowerPrior):
+        return f"{power_name(name, prior.power)} ~ {prior.distribution}"
+    return f"{name} ~ {prior}"

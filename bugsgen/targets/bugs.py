@@ -4,18 +4,24 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bugsgen.model.heads import Bernoulli, Gaussian
-from bugsgen.model.model import Side
-from bugsgen.model.priors import Gamma, LogNormal, Normal, spell
-from bugsgen.targets.printer import Printer, Values
+from bugsgen.model.expressions import Trait
+from bugsgen.model.priors import Beta, Gamma, Normal, spell
+from bugsgen.model.response_heads import (
+    Asymptotes,
+    Bernoulli,
+    Binomial,
+    Conjunctive,
+    Cumulative,
+    Poisson,
+    Softmax,
+)
+from bugsgen.model.time_heads import GammaTime, Gaussian, Weibull
+from bugsgen.targets.parts import Part
+from bugsgen.targets.printer import Distribution, Printer, Values
 from bugsgen.targets.rendering import number
 from bugsgen.targets.starts import Start
 
-# Each line takes the outcome's name and the head's predictors. OpenBUGS needs its arguments named.
-_LIKELIHOODS = {
-    Bernoulli: ("logit(P_{y}[c]) <- {0}", "{y}[c] ~ dbern(P_{y}[c])"),
-    Gaussian: ("mean_{y}[c] <- {0}", "{y}[c] ~ dnorm(mean_{y}[c], {1})"),
-}
+_INVERSE_LINKS = {"logit": "ilogit", "probit": "phi"}
 
 
 def precision(covariance: np.ndarray) -> np.ndarray:
@@ -25,36 +31,117 @@ def precision(covariance: np.ndarray) -> np.ndarray:
 
 class Literal(Printer):
     template = "literal.bugs.j2"
-    cell = "[c]"
     brackets: ClassVar[tuple[str, str]] = ("model {", "}")
     jags_modules: ClassVar[tuple[str, ...]] = ()
+    gamma_cdf: ClassVar[str] = "pgamma({x}, {shape}, 1)"
 
     def context(self) -> dict[str, Any]:
         return super().context() | {"brackets": self.brackets}
 
-    def distribution(self, prior: Normal | LogNormal | Gamma) -> str:
-        if isinstance(prior, Gamma):
-            return f"dgamma({number(prior.shape)}, {number(prior.rate)})"
+    def distribution(self, prior: Distribution) -> str:
+        if isinstance(prior, Gamma | Beta):
+            return f"d{type(prior).__name__.lower()}({', '.join(map(number, vars(prior).values()))})"
         name = "dnorm" if isinstance(prior, Normal) else "dlnorm"
         return f"{name}({number(prior.mean)}, {number(float(spell(1 / prior.variance)))})"
 
-    def trait(self, side: Side, person: str, item: str) -> str:
-        name, size = side.role.trait, len(side.dimensions)
-        if size == 1:
-            return f"{name}[{person}, 1]"
-        return f"inprod(q_{name}[{item}, 1:{size}], {name}[{person}, 1:{size}])"
+    def entry(self, part: Part, name: str, column: int | str | None) -> str:
+        return f"{name}[{part.name}_item[j]{f', {column}' if column else ''}]"
 
-    def likelihood(self, side: Side, predictors: list[str]) -> dict[str, Any]:
-        lines = _LIKELIHOODS[type(side.family.head)]
-        return {"likelihood": [line.format(*predictors, y=side.role.outcome) for line in lines]}
+    def shifted(self, part: Part, name: str) -> str:
+        return self.entry(part, name, f"{part.name}_group[j]")
+
+    def shared(self, part: Part, name: str, column: int | None) -> str:
+        return f"{name}[{column}]" if column else name
+
+    def term(self, part: Part, leaf: Trait, column: int | str) -> str:
+        slope = f"{self.entry(part, leaf.slopes.name, column)} * " if leaf.slopes else ""
+        return f"{slope}{part.side.role.trait}[{part.name}_person[j], {column}]"
+
+    def trait(self, part: Part, leaf: Trait) -> str:
+        name, size = part.side.role.trait, len(part.side.dimensions)
+        if leaf.dimension or size == 1:
+            return self.term(part, leaf, leaf.dimension or 1)
+        weights = self.entry(part, leaf.slopes.name if leaf.slopes else f"q_{name}", f"1:{size}")
+        return f"inprod({weights}, {name}[{part.name}_person[j], 1:{size}])"
+
+    def likelihood(self, part: Part, predictors: list[str]) -> dict[str, Any]:
+        lines = self.survival(part, *predictors) if part.censored else self.density(part, *predictors)
+        return {"likelihood": lines}
+
+    def density(self, part: Part, first: str, *others: str) -> list[str]:
+        """OpenBUGS needs a distribution's arguments named."""
+        y, head = part.name, part.head
+        cell, chance = f"{y}[j]", f"P_{y}[j]"
+        match head:
+            case Bernoulli(link="logit"):
+                return [f"logit({chance}) <- {first}", f"{cell} ~ dbern({chance})"]
+            case Bernoulli():  # OpenBUGS crashes in the tails of probit on the left
+                return [f"{chance} <- phi({first})", f"{cell} ~ dbern({chance})"]
+            case Asymptotes(link=link):
+                curve = f"{others[0]} + ({others[1]} - {others[0]}) * {_INVERSE_LINKS[link]}({first})"
+                return [f"{chance} <- {curve}", f"{cell} ~ dbern({chance})"]
+            case Conjunctive():
+                product = " * ".join(f"pow(ilogit({x}), {q})" for x, q in head.parts((first, *others)))
+                return [f"{chance} <- {product}", f"{cell} ~ dbern({chance})"]
+            case Binomial(trials=trials):
+                return [f"logit({chance}) <- {first}", f"{cell} ~ dbin({chance}, {trials})"]
+            case Poisson():
+                return [f"log(rate_{y}[j]) <- {first}", f"{cell} ~ dpois(rate_{y}[j])"]
+            case Cumulative(link=link):
+                above = ["1", *(f"above_{y}[j, {step + 1}]" for step in range(len(others))), "0"]
+                lines = [f"eta_{y}[j] <- {first}"]
+                lines += [
+                    f"{node} <- {_INVERSE_LINKS[link]}(eta_{y}[j] + ({offset}))"
+                    for node, offset in zip(above[1:], others, strict=False)
+                ]
+                return lines + _categorical(
+                    y, [f"{above[k]} - {above[k + 1]}" for k in range(len(others) + 1)]
+                )
+            case Softmax():
+                odds = [f"odds_{y}[j, {step + 1}]" for step in range(len(others) + 1)]
+                lines = [
+                    f"{node} <- exp({logit})" for node, logit in zip(odds, (first, *others), strict=True)
+                ]
+                lines.append(f"total_{y}[j] <- 1 + {' + '.join(odds)}")
+                return lines + _categorical(y, [f"{each} / total_{y}[j]" for each in ("1", *odds)])
+            case Gaussian():
+                return [f"mean_{y}[j] <- {first}", f"{cell} ~ dnorm(mean_{y}[j], {others[0]})"]
+            case Weibull():
+                return [
+                    f"rate_{y}[j] <- exp(-{others[0]} * ({first}))",
+                    f"{cell} ~ dweib({others[0]}, rate_{y}[j])",
+                ]
+            case GammaTime():
+                return [f"rate_{y}[j] <- exp(-({first}))", f"{cell} ~ dgamma({others[0]}, rate_{y}[j])"]
+        raise NotImplementedError(type(head).__name__)
+
+    def survival(self, part: Part, location: str, spread: str) -> list[str]:
+        """A censored time is an observed 1. Every dialect reads that, and counts it in the deviance."""
+        excess = f"(log({number(part.limit)}) - ({location}))"
+        chances: dict[type, str] = {
+            Gaussian: f"phi(-sqrt({spread}) * {excess})",
+            Weibull: f"exp(-exp({spread} * {excess}))",
+            GammaTime: "1 - " + self.gamma_cdf.format(x=f"exp{excess}", shape=spread),
+        }
+        return [
+            f"P_{part.name}[j] <- {chances[type(part.head)]}",
+            f"{part.name}[j] ~ dbern(P_{part.name}[j])",
+        ]
 
     def inits(self, start: Start) -> Values:
-        return self.prior_inits(start) | {
-            "person": start.person,
-            "item": start.item,
-            "Omega_person": precision(start.person_covariance),
-            "Omega_item": precision(start.item_covariance),
-        }
+        values = {"person": start.person, "Omega_person": self.by_group(precision(start.person_covariance))}
+        if self.model.hierarchy:
+            values |= {"item": start.item, "Omega_item": precision(start.item_covariance)}
+        return self.independent_inits(start) | values
+
+
+def _categorical(y: str, chances: list[str]) -> list[str]:
+    lines = [f"P_{y}[j, {k}] <- {chance}" for k, chance in enumerate(chances, 1)]
+    return [*lines, f"{y}[j] ~ dcat(P_{y}[j, 1:{len(chances)}])"]
+
+
+class OpenBugs(Literal):
+    gamma_cdf = "gammap({shape}, {x})"
 
 
 class Nimble(Literal):

@@ -7,11 +7,11 @@ import warnings
 from dataclasses import replace
 from pathlib import Path
 
-from bugsgen.data.dataset import Data
 from bugsgen.errors import DataError
 from bugsgen.files import prepare_folder, replacing
+from bugsgen.likelihood.design import Design
 from bugsgen.model.keys import SampleKeys
-from bugsgen.model.model import Model
+from bugsgen.tables import inert
 from bugsgen.targets.manifest import MANIFEST, Manifest, digest
 from bugsgen.targets.rendering import render
 from bugsgen.targets.starts import seed_for, starts
@@ -22,13 +22,13 @@ _MOST_NUMBERS = 10_000_000  # in the output of all chains, at about 20 bytes eac
 _FEWEST_DRAWS = 100
 
 
-def write_folder(folder: Path, model: Model, data: Data, to: str, tuned: bool, keys: SampleKeys) -> None:
-    target, printer = TARGETS[to], printer_for(model, to, tuned)
-    saved = printer.saved(data)
+def write_folder(folder: Path, design: Design, to: str, tuned: bool, keys: SampleKeys) -> None:
+    target, printer = TARGETS[to], printer_for(to, tuned)(design)
+    saved = printer.saved()
     seed, chains = seed_for(keys), keys.chains or _PAPER_CHAINS
     draws, thin = _lengths(keys, chains * sum(map(math.prod, saved.values())))
     burnin = _PAPER_BURNIN if keys.burnin is None else keys.burnin
-    chain_starts = starts(model, data, chains, seed)
+    chain_starts = starts(design, chains, seed)
     context = {
         "target": target,
         "chains": range(1, chains + 1),
@@ -38,21 +38,21 @@ def write_folder(folder: Path, model: Model, data: Data, to: str, tuned: bool, k
         "seed": seed,
         "seeds": [start.seed for start in chain_starts],
         "monitored": list(saved),
-        "outcomes": [side.role.outcome for side in model.sides],
+        "outcomes": [part.name for part in printer.parts],
     }
     texts = {
         target.code_file: printer.code(),
-        f"data{target.suffix}": target.write_values(printer.data(data)),
+        f"data{target.suffix}": target.write_values(printer.data()),
         target.script: render(f"{target.script}.j2", **context),
         "README.txt": render("README.txt.j2", **context),
-        "index.csv": _index(model, data),
+        "index.csv": _index(design),
     }
     for chain, start in enumerate(chain_starts, 1):
         generator = start.jags_generator if target.seeded_by_inits else {}
         texts[f"inits{chain}{target.suffix}"] = target.write_values(printer.inits(start) | generator)
     settled = replace(keys, chains=chains, burnin=burnin, draws=draws, thin=thin, seed=seed)
     digests = {name: digest(text) for name, text in texts.items()}
-    _write(folder, texts, Manifest(model, data, to, tuned, settled, digests))
+    _write(folder, texts, Manifest(design, to, tuned, settled, digests))
 
 
 def _lengths(keys: SampleKeys, numbers: int) -> tuple[int, int]:
@@ -69,15 +69,13 @@ def _lengths(keys: SampleKeys, numbers: int) -> tuple[int, int]:
     return keys.draws, keys.thin
 
 
-def _index(model: Model, data: Data) -> str:
+def _index(design: Design) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["kind", "index", "name"])
-    for kind, names in data.coords(model).items():
+    for kind, names in design.coords.items():
         if not kind.endswith("2"):  # a matrix's second dim repeats its first
-            # The apostrophe keeps a spreadsheet from running a name as a formula.
-            safe = ("'" + name if name.startswith(("=", "+", "-", "@", "\t")) else name for name in names)
-            writer.writerows([kind, index, name] for index, name in enumerate(safe, 1))
+            writer.writerows([kind, index, inert(name)] for index, name in enumerate(names, 1))
     return text.getvalue()
 
 

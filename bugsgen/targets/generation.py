@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from bugsgen.data.dataset import Data
-from bugsgen.data.reader import Source, data_for
+from bugsgen.data.reader import Source
 from bugsgen.errors import ModelError, listing
 from bugsgen.language.keys import override
+from bugsgen.likelihood.identification import design_for
 from bugsgen.model.model import Model
 from bugsgen.targets.folder import write_folder
 from bugsgen.targets.tools import printer_for
@@ -25,16 +26,32 @@ def generate(
     """The model's code for `jags`, `openbugs`, `nimble` or `stan`; with `tuned`, as `fit` runs it in JAGS.
 
     With `output`, also write a folder there that the tool runs as it is. `data` is then as for `fit`, and
-    the keyword arguments are the `sample` keys chains, burnin, draws, thin and seed.
+    the keyword arguments are the `sample` keys chains, burnin, draws, thin and seed. Printing alone reads
+    the data only to count categories that the model does not state.
     """
-    printer, settings = printer_for(model, to, tuned), override(model.sample, keys)
-    given = [key for key, value in (keys | {"data": data}).items() if value is not None]
+    printer, settings = printer_for(to, tuned), override(model.sample, keys)
+    uncounted = [
+        block
+        for side in model.sides
+        for block in side.blocks
+        if block.has_categories and "categories" not in block.options
+    ]
+    given = [
+        key for key, value in (keys | {"data": None if uncounted else data}).items() if value is not None
+    ]
     if output is None and given:
         raise ModelError(f"{listing(given)} would have no effect without a folder to write (-o, or output=)")
     if adaptive := [key for key in given if key in ("engine", "ess", "max_minutes")]:
         raise ModelError(
             f"{listing(adaptive)} would have no effect: a folder runs a fixed length in its own tool"
         )
+    if output is None and not uncounted:
+        return printer(model).code()
+    if output is None and data is None and model.data.file is None:
+        raise ModelError(
+            "without data, state the number of categories, as in categories=4", uncounted[0].place
+        )
+    design = design_for(model, data)
     if output is not None:
-        write_folder(Path(output), model, data_for(model, data), to, tuned, settings)
-    return printer.code()
+        write_folder(Path(output), design, to, tuned, settings)
+    return printer(design).code()

@@ -14,8 +14,8 @@ from bugsgen.errors import DataError
 from bugsgen.files import read_text, replacing
 from bugsgen.language.loader import parse
 from bugsgen.language.writer import standalone
+from bugsgen.likelihood.design import Design
 from bugsgen.model.keys import SampleKeys
-from bugsgen.model.model import Model
 
 MANIFEST = "bugsgen.npz"
 _FORMAT_VERSION = 1
@@ -27,8 +27,7 @@ def digest(text: str) -> str:
 
 @dataclass(frozen=True)
 class Manifest:
-    model: Model
-    data: Data
+    design: Design
     to: str
     tuned: bool
     keys: SampleKeys  # with every length settled
@@ -39,19 +38,21 @@ class Manifest:
         return digest(read_text(folder / name)) != self.digests.get(name)
 
     def write(self, folder: Path) -> None:
+        model, data = self.design.model, self.design.data
         facts = {
             "format": _FORMAT_VERSION,
-            "name": self.model.name,
-            "source": self.model.source,
-            "model": standalone(replace(self.model, data=self.data.keys), self.data.items),
-            "persons": self.data.persons,
+            "name": model.name,
+            "source": model.source,
+            "model": standalone(model),
+            "persons": data.persons,
+            "columns": [data.person_columns, data.item_columns],
             "to": self.to,
             "tuned": self.tuned,
             "keys": asdict(self.keys),
             "digests": self.digests,
         }
         arrays: dict[str, Any] = {"facts": np.frombuffer(json.dumps(facts).encode(), np.uint8)}
-        for side, cells in self.data.cells.items():
+        for side, cells in data.cells.items():
             arrays |= {f"{side}_{field}": values for field, values in vars(cells).items()}
         with replacing(folder / MANIFEST) as temporary, temporary.open("wb") as file:
             np.savez(file, **arrays)
@@ -74,5 +75,7 @@ class Manifest:
             )
             for side in model.sides
         }
-        data = Data(tuple(facts["persons"]), model.items or (), cells, model.data)
-        return cls(model, data, facts["to"], facts["tuned"], SampleKeys(**facts["keys"]), facts["digests"])
+        data = Data(tuple(facts["persons"]), model.items or (), cells, model.data, *facts.get("columns", ()))
+        return cls(
+            Design(model, data), facts["to"], facts["tuned"], SampleKeys(**facts["keys"]), facts["digests"]
+        )

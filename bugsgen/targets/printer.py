@@ -1,20 +1,24 @@
 """What every dialect's printer shares: the parts of the model, named and spelled for its templates."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
-from bugsgen.data.dataset import Data
-from bugsgen.model.expressions import Item, write
-from bugsgen.model.model import Model, Side
-from bugsgen.model.priors import Gamma, LogNormal, Normal
+from bugsgen.likelihood.design import Design
+from bugsgen.model.expressions import Item, Leaf, Loading, Trait, write
+from bugsgen.model.layout import Layout, Variable
+from bugsgen.model.model import Model
+from bugsgen.model.priors import Beta, Gamma, LogNormal, Normal, PowerPrior, stated
+from bugsgen.targets.parts import Part, parts_of
 from bugsgen.targets.rendering import number, render
 from bugsgen.targets.starts import Start
 
 type Values = dict[str, np.ndarray]
+type Distribution = Normal | LogNormal | Gamma | Beta
 
 
 def power_node(name: str, power: float) -> str:
@@ -22,104 +26,195 @@ def power_node(name: str, power: float) -> str:
     return name if power == 1 else f"{name}{'_inv' if power < 0 else ''}{abs(power):g}"
 
 
-@dataclass(frozen=True)
 class Printer(ABC):
     """Code, with the data and starting values that go by its names. The code holds no user's text."""
 
-    model: Model
-
     template: ClassVar[str]
-    cell: ClassVar[str]  # the subscript that picks one cell, in a dialect that loops over them
+    times: ClassVar[str] = "*"  # the product of two cells' values
+
+    def __init__(self, subject: Model | Design) -> None:
+        """A model alone gives code; data and starting values need its design."""
+        self.design: Any = subject if isinstance(subject, Design) else None
+        self.layout = subject.layout if isinstance(subject, Design) else Layout(subject)
+        self.model = self.layout.model
 
     @abstractmethod
-    def distribution(self, prior: Normal | LogNormal | Gamma) -> str: ...
+    def distribution(self, prior: Distribution) -> str: ...
 
     @abstractmethod
-    def trait(self, side: Side, person: str, item: str) -> str:
-        """The Q-weighted trait of a cell."""
+    def entry(self, part: Part, name: str, column: int | None) -> str:
+        """An item variable at the part's cells."""
 
     @abstractmethod
-    def likelihood(self, side: Side, predictors: list[str]) -> dict[str, Any]:
-        """What the template needs to print a side's head."""
+    def shifted(self, part: Part, name: str) -> str:
+        """A variable of items by groups at the part's cells."""
+
+    @abstractmethod
+    def shared(self, part: Part, name: str, column: int | None) -> str:
+        """A variable that all items share, at the part's cells."""
+
+    @abstractmethod
+    def trait(self, part: Part, leaf: Trait) -> str: ...
+
+    @abstractmethod
+    def likelihood(self, part: Part, predictors: list[str]) -> dict[str, Any]:
+        """What the template needs to print a part's head."""
 
     @abstractmethod
     def inits(self, start: Start) -> Values: ...
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        """An empty one is left out, since the tools cannot read an empty array."""
+        parts = [part for side in self.model.sides for part in parts_of(side)]
+        return [part for part in parts if not self.design or len(part.cells(self.design.data))]
 
     def code(self) -> str:
         return render(self.template, **self.context())
 
     def context(self) -> dict[str, Any]:
+        model, located = self.model, self.model.located
         return {
-            "model": self.model,
-            "sides": [self.side_context(side) for side in self.model.sides],
-            "means": [
-                {"name": name, "stated": self.model.priors[name], "distribution": self.distribution(prior)}
-                for name, prior in self.model.mean_priors.items()
+            "model": model,
+            "stated": {name: stated(name, prior) for name, prior in model.priors.items()},
+            "parts": [self._part_context(part) for part in self.parts],
+            "sides": [
+                {
+                    "trait": (trait := side.role.trait),
+                    "size": len(side.dimensions),
+                    "offset": model.span(side).start,
+                    "covariates": self.size(f"{trait}_covariate") if trait in model.regressions else None,
+                }
+                for side in model.sides
             ],
-            "positives": [self._positive_context(name) for name in self.model.positive_priors],
+            "locations": [
+                {
+                    "name": name,
+                    "meaning": side.role.location.meaning,
+                    "covariates": self.size(f"{name}_covariate") if name in model.regressions else None,
+                    "position": model.hierarchy.index(name) + 1 if name in model.hierarchy else None,
+                    "raw": self.raw_name(name),
+                }
+                for name, side in located.items()
+            ],
+            "variables": [self._variable_context(*pair) for pair in self.layout.independent.items()],
         }
 
-    def side_context(self, side: Side) -> dict[str, Any]:
-        outcome = side.role.outcome
-        person, item = f"{outcome}_person{self.cell}", f"{outcome}_item{self.cell}"
+    def size(self, dim: str) -> str:
+        """A dim's length, by its name in the data where the data decide it."""
+        length = len(self.layout.coords[dim])
+        if dim.endswith("_covariate") and (length > 1 or not self.design):
+            return f"P_{dim.removesuffix('_covariate')}"
+        return {"item": "I", "group": "G"}.get(dim, str(length))
 
-        def parameter(leaf: Item) -> str:
-            return f"{power_node(leaf.name, leaf.power)}[{item}]"
+    def raw_name(self, location: str) -> str:
+        """The node that the hierarchy holds: the location itself, unless some of that is constant."""
+        return location if self.layout.item_variables[location].free.all() else f"{location}_raw"
 
-        trait = self.trait(side, person, item)
+    def _part_context(self, part: Part) -> dict[str, Any]:
+        def spell(leaf: Leaf) -> str:
+            if isinstance(leaf, Trait):
+                return self.trait(part, leaf)
+            if isinstance(leaf, Loading):
+                return self.entry(part, f"q_{part.side.role.trait}", leaf.dimension)
+            name = leaf.parameter.name
+            look_up = self.shared if leaf.parameter.shared else self.entry
+            text = look_up(part, power_node(name, leaf.power), leaf.column)
+            return f"({text} + {self.shifted(part, f'dif_{name}')})" if name in self.model.dif else text
+
+        predictors = [write(each, spell, self.times) for each in part.head.predictors]
+        return {"name": part.name, "equation": part.block.equation, **self.likelihood(part, predictors)}
+
+    def _sampled(self, name: str) -> tuple[str, float, Distribution]:
+        """The node that has a variable's prior, the power of the variable that it is, and that prior."""
+        prior = self.model.priors[name]
+        power, prior = prior.sampled() if isinstance(prior, PowerPrior) else (1, prior)
+        return (
+            power_node(name, power) + "_free" * (not self.layout.independent[name].free.all()),
+            power,
+            prior,
+        )
+
+    def _variable_context(self, name: str, variable: Variable) -> dict[str, Any]:
+        """A variable with constants is looked up in a pool: its free values, and then those."""
+        node, power, prior = self._sampled(name)
+        leaves = [leaf for part in self.parts for leaf in part.block.leaves if isinstance(leaf, Item)]
+        needed = {1.0} | {leaf.power for leaf in leaves if leaf.parameter.name == name}
+        pooled = not variable.free.all()
+        source, base = (name, 1.0) if pooled else (node, power)
         return {
-            "equation": side.equation,
-            "outcome": outcome,
-            "trait": side.role.trait,
-            "size": len(side.dimensions),
-            "offset": self.model.span(side).start,
-            **self.likelihood(side, [write(each, parameter, trait) for each in side.family.head.predictors]),
-        }
-
-    def _positive_context(self, name: str) -> dict[str, Any]:
-        """The prior on one power of a parameter, and from it the powers that are used or reported."""
-        power, prior = self.model.positive_priors[name].sampled()
-        leaves = [leaf for side in self.model.sides for leaf in side.family.head.predictors]
-        needed = {1.0} | {leaf.power for leaf in leaves if isinstance(leaf, Item) and leaf.name == name}
-        return {
-            "stated": self.model.priors[name],
-            "sampled": power_node(name, power),
+            "name": name,
+            "sizes": [self.size(dim) for dim in variable.dims],
+            "node": node if variable.free.any() else None,
             "distribution": self.distribution(prior),
-            "derived": [
-                (power_node(name, other), number(other / power)) for other in sorted(needed - {power})
-            ],
+            "bounds": self.model.priors[name].bounds,
+            "pooled": pooled,
+            "root": number(1 / power) if power != 1 else None,
+            "source": source,
+            "derived": [(power_node(name, other), number(other / base)) for other in sorted(needed - {base})],
         }
 
-    def data(self, data: Data) -> Values:
-        values = {"N": np.array(len(data.persons)), "I": np.array(len(data.items))}
-        for side in self.model.sides:
-            outcome, cells = side.role.outcome, data.cells[side.role.name]
-            values[f"N_{outcome}"] = np.array(len(cells))
-            values[f"{outcome}_person"] = cells.person + 1
-            values[f"{outcome}_item"] = cells.item + 1
-            values[outcome] = cells.value.astype(int) if side.family.head.discrete else cells.value
-        return values | self.constants(data)
+    def data(self) -> Values:
+        """Only what the code names, since some tools refuse more."""
+        words = set(re.findall(r"\w+", re.sub(r"(#|//).*", "", self.code())))
+        return {name: np.asarray(value) for name, value in self.offered().items() if name in words}
 
-    def constants(self, data: Data) -> Values:
-        """What the code needs besides sizes and observed cells."""
-        several = [side for side in self.model.sides if len(side.dimensions) > 1]
-        return {f"q_{side.role.trait}": side.loadings(data.items).astype(int) for side in several}
-
-    def location_inits(self, start: Start) -> Values:
-        return {location.name: start.item[:, at] for at, location in enumerate(self.model.locations)}
-
-    def prior_inits(self, start: Start) -> Values:
-        """Starts for the item means and the positive parameters."""
-        values = dict(zip(self.model.mean_priors, map(np.array, start.item.mean(axis=0)), strict=True))
-        for name, prior in self.model.positive_priors.items():
-            power, _ = prior.sampled()
-            values[power_node(name, power)] = start.positives[name] ** power
+    def offered(self) -> dict[str, Any]:
+        design, layout = self.design, self.layout
+        values = {
+            "N": len(design.group),
+            "I": len(layout.items),
+            "G": design.group.max() + 1,
+            "group": design.group + 1,
+        }
+        for part in self.parts:
+            name, cells = part.name, part.cells(design.data)
+            values |= {
+                f"N_{name}": len(cells),
+                f"{name}_person": cells.person + 1,
+                f"{name}_item": cells.item + 1,
+            }
+            values |= {f"{name}_group": design.group[cells.person] + 1, name: cells.value}
+        values |= {f"q_{role.trait}": q.astype(int) for role, q in layout.loadings.items()}
+        for name, covariates in design.covariates.items():
+            values |= {f"P_{name}": covariates.shape[1], f"X_{name}": covariates}
+        for name in self.model.located:
+            location = layout.item_variables[name]
+            values |= {
+                f"{name}_is_free": location.free.astype(int),
+                f"{name}_fixed": np.nan_to_num(location.fixed),
+            }
+        for name, variable in layout.independent.items():
+            values |= {f"N_{name}_free": variable.free.sum(), f"N_{name}_fixed": len(variable.constants)}
+            values |= {f"{name}_fixed": variable.constants, f"{name}_at": variable.index + 1}
         return values
 
-    def saved(self, data: Data) -> dict[str, tuple[int, ...]]:
+    def location_inits(self, start: Start) -> Values:
+        return {
+            self.raw_name(name): column
+            for name, column in zip(self.model.hierarchy, start.item.T, strict=True)
+        }
+
+    def independent_inits(self, start: Start) -> Values:
+        values = {}
+        for name, variable in self.layout.independent.items():
+            node, power, _ = self._sampled(name)
+            if variable.free.any():
+                value = start.values[name]
+                values[node] = np.asarray((value if variable.free.all() else value[variable.free]) ** power)
+        return values
+
+    def by_group(self, matrix: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(matrix, self.design.shapes["Sigma_person"])
+
+    def saved(self) -> dict[str, tuple[int, ...]]:
         """The variables that a run in another tool must save, with their shapes."""
-        return data.shapes(self.model)
+        constant = {name for name, variable in self.layout.partly_free.items() if not variable.free.any()}
+        return {name: shape for name, shape in self.design.shapes.items() if name not in constant}
 
     def extra_deviance(self, draw: Mapping[str, np.ndarray]) -> float:
-        """What the tool's deviance holds beyond the observed cells."""
-        return 0.0
+        """What the tool's deviance holds beyond ours: here, the Jacobian between times and their logs."""
+        raw = [
+            part.cells(self.design.data).value for part in self.parts if part.in_seconds and not part.censored
+        ]
+        return 2 * sum(float(np.log(seconds).sum()) for seconds in raw)

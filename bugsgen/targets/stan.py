@@ -4,18 +4,24 @@ from typing import Any
 
 import numpy as np
 
-from bugsgen.model.heads import Bernoulli, Gaussian
-from bugsgen.model.model import Side
-from bugsgen.model.priors import Gamma, InverseWishart, LogNormal, Normal, spell
-from bugsgen.targets.printer import Printer, Values
+from bugsgen.model.expressions import Trait
+from bugsgen.model.priors import Beta, Gamma, InverseWishart, Normal, spell
+from bugsgen.model.response_heads import (
+    Asymptotes,
+    Bernoulli,
+    Binomial,
+    Conjunctive,
+    Cumulative,
+    Poisson,
+    Softmax,
+)
+from bugsgen.model.time_heads import GammaTime, Gaussian, Weibull
+from bugsgen.targets.parts import Part
+from bugsgen.targets.printer import Distribution, Printer, Values
 from bugsgen.targets.rendering import number
 from bugsgen.targets.starts import Start
 
-# The outcome's declaration, the distribution, and its arguments from the head's predictors.
-_LIKELIHOODS = {
-    Bernoulli: ("array[N_{y}] int<lower=0, upper=1> {y}", "bernoulli_logit", "{0}"),
-    Gaussian: ("vector[N_{y}] {y}", "normal", "{0}, inv_sqrt({1})"),
-}
+_INVERSE_LINKS = {"logit": "inv_logit", "probit": "Phi"}
 
 
 def _scale(prior: InverseWishart) -> str:
@@ -25,40 +31,99 @@ def _scale(prior: InverseWishart) -> str:
     return f"{factor}identity_matrix({len(prior.scale)})"
 
 
+def _distribution(part: Part, first: str, *others: str) -> tuple[str, str]:
+    """A head's name and arguments. The template defines those for categories."""
+    match head := part.head:
+        case Bernoulli(link="logit"):
+            return "bernoulli_logit", first
+        case Bernoulli():
+            return "bernoulli", f"Phi({first})"
+        case Asymptotes(link=link):
+            return (
+                "bernoulli",
+                f"{others[0]} + ({others[1]} - {others[0]}) .* {_INVERSE_LINKS[link]}({first})",
+            )
+        case Conjunctive():
+            return (
+                "bernoulli",
+                f"exp({' + '.join(f'{q} .* log_inv_logit({x})' for x, q in head.parts((first, *others)))})",
+            )
+        case Binomial(trials=trials):
+            return "binomial_logit", f"{trials}, {first}"
+        case Poisson():
+            return "poisson_log", first
+        case Cumulative(link=link):
+            return f"cumulative_{link}", f"{first}, {{{', '.join(others)}}}"
+        case Softmax():
+            return "categories", f"{{{', '.join((first, *others))}}}"
+        case Gaussian():
+            return "normal", f"{first}, inv_sqrt({others[0]})"
+        case Weibull():
+            return "weibull", f"{others[0]}, exp({first})"
+        case GammaTime():
+            return "gamma", f"{others[0]}, exp(-({first}))"
+    raise NotImplementedError(type(head).__name__)
+
+
 class Stan(Printer):
     template = "model.stan.j2"
-    cell = ""
+    times = ".*"
 
     def context(self) -> dict[str, Any]:
-        scales = {
-            "person_scale": _scale(self.model.person_prior),
-            "item_scale": _scale(self.model.item_prior),
-        }
-        return super().context() | scales
+        priors = self.model.priors
+        scales = {name: _scale(prior) for name, prior in priors.items() if isinstance(prior, InverseWishart)}
+        return super().context() | {"scales": scales}
 
-    def distribution(self, prior: Normal | LogNormal | Gamma) -> str:
-        if isinstance(prior, Gamma):
-            return f"gamma({number(prior.shape)}, {number(prior.rate)})"
+    def distribution(self, prior: Distribution) -> str:
+        if isinstance(prior, Gamma | Beta):
+            return f"{type(prior).__name__.lower()}({', '.join(map(number, vars(prior).values()))})"
         name = "normal" if isinstance(prior, Normal) else "lognormal"
         return f"{name}({number(prior.mean)}, sqrt({spell(prior.variance)}))"
 
-    def trait(self, side: Side, person: str, item: str) -> str:
-        if len(side.dimensions) == 1:
-            return f"{side.role.trait}[{person}, 1]"
-        # One matrix product has a far cheaper gradient than a dot product for each cell.
-        return f"to_vector({side.role.trait} * q_{side.role.trait}')[{side.role.outcome}_cell]"
+    def entry(self, part: Part, name: str, column: int | None) -> str:
+        return f"{name}[{part.name}_item{f', {column}' if column else ''}]"
 
-    def likelihood(self, side: Side, predictors: list[str]) -> dict[str, Any]:
-        declaration, distribution, arguments = _LIKELIHOODS[type(side.family.head)]
+    def shifted(self, part: Part, name: str) -> str:
+        return f"to_vector({name})[flat({part.name}_item, group[{part.name}_person], I)]"
+
+    def shared(self, part: Part, name: str, column: int | None) -> str:
+        return f"rep_vector({name}{f'[{column}]' if column else ''}, N_{part.name})"
+
+    def trait(self, part: Part, leaf: Trait) -> str:
+        name = part.side.role.trait
+        if leaf.dimension or len(part.side.dimensions) == 1:
+            slope = f"{self.entry(part, leaf.slopes.name, leaf.dimension or 1)} .* " if leaf.slopes else ""
+            return f"{slope}{name}[{part.name}_person, {leaf.dimension or 1}]"
+        # One matrix product has a far cheaper gradient than a dot product for each cell.
+        return f"to_vector({name} * {leaf.slopes.name if leaf.slopes else f'q_{name}'}')[{part.name}_cell]"
+
+    def likelihood(self, part: Part, predictors: list[str]) -> dict[str, Any]:
+        (distribution, arguments), name = _distribution(part, *predictors), part.name
+        if part.censored:
+            limit = number(part.limit) if part.in_seconds else f"log({number(part.limit)})"
+            return {
+                "distribution": distribution,
+                "declaration": None,
+                "term": f"{distribution}_lccdf({limit} | {arguments})",
+            }
+        declaration, suffix = (
+            (f"array[N_{name}] int", "lpmf") if part.head.discrete else (f"vector[N_{name}]", "lpdf")
+        )
         return {
-            "declaration": declaration.format(y=side.role.outcome),
             "distribution": distribution,
-            "arguments": arguments.format(*predictors),
-            "suffix": "lpmf" if side.family.head.discrete else "lpdf",
+            "declaration": f"{declaration} {name}",
+            "term": f"{distribution}_{suffix}({name} | {arguments})",
+        }
+
+    def offered(self) -> dict[str, Any]:
+        return {
+            name: value.ravel("F") if name.endswith("_at") else value
+            for name, value in super().offered().items()
         }
 
     def inits(self, start: Start) -> Values:
         factor = np.linalg.cholesky(start.person_covariance)
-        values = {"z": np.linalg.solve(factor, start.person.T).T, "L_person": factor}
-        values["L_item"] = np.linalg.cholesky(start.item_covariance)
-        return values | self.location_inits(start) | self.prior_inits(start)
+        values = {"z": np.linalg.solve(factor, start.person.T).T, "L_person": self.by_group(factor)}
+        if self.model.hierarchy:
+            values["L_item"] = np.linalg.cholesky(start.item_covariance)
+        return values | self.location_inits(start) | self.independent_inits(start)

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bugsgen.data.dataset import Data
+from bugsgen.likelihood.design import Design
 from bugsgen.model.keys import SampleKeys
-from bugsgen.model.model import Model, Side
+from bugsgen.model.model import Side
 
 
 @dataclass(frozen=True)
 class Start:
     person: np.ndarray  # persons by traits
-    item: np.ndarray  # items by locations
-    positives: dict[str, np.ndarray]
+    item: np.ndarray  # items by the locations of the hierarchy
+    values: dict[str, np.ndarray]  # of the independent variables, constants included
     seed: int  # for the chain's own generator
 
     @property
@@ -35,61 +35,81 @@ def seed_for(keys: SampleKeys) -> int:
     return secrets.randbelow(2**31) if keys.seed is None else keys.seed
 
 
-def starts(model: Model, data: Data, chains: int, seed: int) -> list[Start]:
+def starts(design: Design, chains: int, seed: int) -> list[Start]:
     """A start for each chain. It depends on the seed and the chain's number alone."""
-    estimates = [_estimate(side, data) for side in model.sides]
-    return [_disperse(model, estimates, rng) for rng in np.random.default_rng(seed).spawn(chains)]
+    estimates = [_Estimate(design, side) for side in design.model.sides]
+    return [_disperse(design, estimates, rng) for rng in np.random.default_rng(seed).spawn(chains)]
 
 
-@dataclass(frozen=True)
 class _Estimate:
-    traits: np.ndarray
-    trait_error: np.ndarray
-    location: np.ndarray
-    location_error: np.ndarray
-    residual_sd: np.ndarray
+    """Moment estimates for one side, from item means and each person's departures from them."""
+
+    def __init__(self, design: Design, side: Side) -> None:
+        self.design, self.side, self.panels = design, side, design.everyone.panels[side.role]
+        cells, q = design.data.cells[side.role.name], design.layout.loadings[side.role]
+        self.covariance, items = 2 * np.eye(q.shape[1]), len(q)
+        weight, score = np.empty((2, len(cells)))
+        for panel in self.panels:
+            _, information, gain = panel.approximation(np, self.parameters(np.ones(items)), self.covariance)
+            weight[panel.positions] = information[panel.cells.item]
+            score[panel.positions] = gain[panel.cells.item] * panel.grid.take(panel.departure)
+
+        def by_person(values: np.ndarray) -> np.ndarray:
+            return np.stack(
+                [np.bincount(cells.person, values * k[cells.item], len(design.group)) for k in q.T], 1
+            )
+
+        precision, spread = by_person(weight) + 0.5, np.sqrt(np.mean(score**2 / weight) + 0.01)
+        traits = by_person(score / q.sum(axis=1)[cells.item]) / precision
+        residual = score / weight - (traits[cells.person] * q[cells.item]).sum(axis=1)
+        squares = np.bincount(cells.item, residual**2, items) + np.mean(residual**2)
+        self.residual_sd = np.sqrt(squares / (np.bincount(cells.item, minlength=items) + 1) + 0.1 * spread**2)
+        self.traits, self.trait_error = side.role.direction * traits, 0.8 * spread / np.sqrt(precision)
+        self.location_error = spread / np.sqrt(np.bincount(cells.item, weight, items) + 10)
+
+    def parameters(self, residual_sd: np.ndarray) -> dict[str, np.ndarray]:
+        """The side's item parameters as their families start them."""
+        variables = self.design.layout.item_variables
+        values = {name: np.zeros(variables[name].free.shape) for name in self.side.parameters}
+        for panel in self.panels:
+            for name, parameter in panel.block.parameters.items():
+                rows = slice(None) if parameter.shared else panel.items
+                values[name].T[..., rows] = parameter.start(
+                    residual_sd[rows].mean() if parameter.shared else residual_sd[rows]
+                )
+        return {
+            name: variables[name].assemble(np, value[variables[name].free]) for name, value in values.items()
+        }
+
+    def locations(self, values: dict[str, np.ndarray]) -> np.ndarray:
+        found = np.empty(len(self.residual_sd))
+        for panel in self.panels:
+            found[panel.items] = panel.approximation(np, values, self.covariance)[0]
+        return found
 
 
-def _estimate(side: Side, data: Data) -> _Estimate:
-    """Moment estimates from item means and each person's mean departure from them."""
-    cells, loadings = data.cells[side.role.name], side.loadings(data.items)
-    count = np.bincount(cells.item, minlength=len(data.items))
-
-    def by_item(values: np.ndarray) -> np.ndarray:
-        totals = np.bincount(cells.item, values, len(data.items))
-        return np.where(count > 0, totals / np.maximum(count, 1), values.mean())
-
-    def by_person(values: np.ndarray) -> np.ndarray:
-        columns = [np.bincount(cells.person, values * q[cells.item], len(data.persons)) for q in loadings.T]
-        return np.stack(columns, axis=1)
-
-    level, departure = side.family.head.linearise(
-        cells.value, by_item(cells.value)[cells.item], count[cells.item]
-    )
-    answered = by_person(np.ones(len(cells)))
-    traits = by_person(departure / loadings.sum(axis=1)[cells.item]) / (answered + 1)
-    residual = departure - (traits[cells.person] * loadings[cells.item]).sum(axis=1)
-    spread = np.sqrt(np.mean(departure**2) + 0.01)
-    return _Estimate(
-        traits=side.family.direction * traits,
-        trait_error=0.8 * spread / np.sqrt(answered + 1),
-        location=by_item(level),
-        location_error=spread / np.sqrt(count + 10),
-        residual_sd=np.sqrt(by_item(residual**2) + 0.1 * spread**2),
-    )
-
-
-def _disperse(model: Model, estimates: list[_Estimate], rng: np.random.Generator) -> Start:
+def _disperse(design: Design, estimates: list[_Estimate], rng: np.random.Generator) -> Start:
+    model, variables, priors = design.model, design.layout.independent, design.model.priors
     person = np.hstack([rng.normal(estimate.traits, estimate.trait_error) for estimate in estimates])
     person *= rng.lognormal(0, 0.25, person.shape[1])
-    item = np.column_stack([rng.normal(each.location, 3 * each.location_error) for each in estimates])
-    positives = {
-        positive.name: positive.start(estimate.residual_sd * rng.lognormal(0, 0.15, len(item)))
-        for side, estimate in zip(model.sides, estimates, strict=True)
-        for positive in side.family.positives
+    values = {
+        name: variable.assemble(np, np.zeros(variable.free.sum())) for name, variable in variables.items()
     }
+    locations = {}
+    for estimate in estimates:
+        for name, value in estimate.parameters(estimate.residual_sd).items():
+            if name in variables:
+                moved = rng.normal(priors[name].unconstrain(value[variables[name].free]), 0.15)
+                values[name] = variables[name].assemble(np, priors[name].constrain(np, moved))
+        if (name := estimate.side.role.location.name) in model.located:
+            locations[name] = rng.normal(estimate.locations(values), 3 * estimate.location_error)
+            covariates = design.covariates.get(name, np.empty((len(locations[name]), 0)))
+            fitted = np.linalg.lstsq(np.c_[np.ones(len(covariates)), covariates], locations[name])[0]
+            values[f"mu_{name}"] = np.array(fitted[0])
+            values |= {f"beta_{name}": fitted[1:]} if name in design.covariates else {}
+    item = np.reshape([locations[name] for name in model.hierarchy], (-1, len(design.data.items))).T
     # A logit near 38 against the response stops JAGS at once.
-    return Start(person.clip(-4, 4), item, positives, seed=int(rng.integers(1, 2**31)))
+    return Start(person.clip(-4, 4), item, values, seed=int(rng.integers(1, 2**31)))
 
 
 def _covariance(rows: np.ndarray) -> np.ndarray:

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bugsgen.errors import ModelError, unknown
-from bugsgen.model.model import Model
-from bugsgen.targets.bugs import Literal, Nimble
+from bugsgen.targets.bugs import Literal, Nimble, OpenBugs
 from bugsgen.targets.datafiles import openbugs_list, r_dump, stan_json
 from bugsgen.targets.printer import Printer, Values
 from bugsgen.targets.stan import Stan
@@ -30,7 +29,7 @@ class Target:
 TARGETS = {
     "openbugs": Target(
         title="OpenBUGS",
-        printer=Literal,
+        printer=OpenBugs,
         code_file="model.txt",
         script="script.txt",
         command="OpenBUGSCli < script.txt",
@@ -78,12 +77,12 @@ TARGETS = {
 }
 
 
-def printer_for(model: Model, to: str, tuned: bool) -> Printer:
+def printer_for(to: str, tuned: bool) -> type[Printer]:
     if to not in TARGETS:
         raise ModelError(unknown("target", to, TARGETS))
     target = TARGETS[to]
     if not tuned:
-        return target.printer(model)
+        return target.printer
     if target.tuned is None:
         raise ModelError(f"{target.title} has no tuned form: that form is built on JAGS's glm module")
-    return target.tuned(model)
+    return target.tuned

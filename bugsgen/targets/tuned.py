@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from bugsgen.data.dataset import Data
-from bugsgen.model.model import Model, Side
+from bugsgen.model.expressions import Trait
+from bugsgen.model.model import Side
+from bugsgen.model.response_heads import Cumulative
 from bugsgen.targets.bugs import Literal, precision
+from bugsgen.targets.parts import Part
 from bugsgen.targets.printer import Values
 from bugsgen.targets.starts import Start
 
@@ -18,73 +20,88 @@ def _sums(side: Side) -> list[tuple[int, ...]]:
     return rows if any(sum(row) > 1 for row in rows) else []
 
 
-def _expanded(model: Model) -> list[bool]:
-    """Which traits get a scale of their own.
-
-    A step in a scale costs several passes over its cells. That pays where the cells say little about a
-    person: a few discrete responses, or a single time. An unknown number of items counts as a few.
-    """
-    total = len(model.items) if model.items else 5
-    flags = []
-    for side in model.sides:
-        counts = np.sum(side.qmatrix.rows, axis=0).tolist() if side.qmatrix else [total]
-        flags += [count < (10 if side.family.head.discrete else 2) for count in counts]
-    return flags
-
-
 class Tuned(Literal):
     template = "tuned.jags.j2"
     jags_modules = ("glm",)
 
+    @property
+    def expanded(self) -> list[bool]:
+        """Which traits get a scale of their own.
+
+        A step in a scale costs several passes over its cells. That pays where the cells say little about a
+        person: a few discrete responses, or a single time. An unknown number of items counts as a few.
+        """
+        return [
+            count < (10 if side.blocks[0].head.discrete else 2)
+            for side in self.model.sides
+            for count in self.layout.loadings[side.role].sum(axis=0).tolist()
+        ]
+
     def context(self) -> dict[str, Any]:
-        nodes = [
-            f"{side.role.trait}[n, {k + 1}]" for side in self.model.sides for k in range(len(side.dimensions))
-        ]
-        traits = [
-            {"node": node, "expanded": flag} for node, flag in zip(nodes, _expanded(self.model), strict=True)
-        ]
-        return super().context() | {"traits": traits}
+        sides = self.model.sides
+        nodes = [f"{side.role.trait}[n, {k + 1}]" for side in sides for k in range(len(side.dimensions))]
+        traits = [{"node": node, "expanded": flag} for node, flag in zip(nodes, self.expanded, strict=True)]
+        sums = {
+            f"{side.role.trait}_sum[n, {at}]": [f"{side.role.trait}[n, {k + 1}]" for k in np.flatnonzero(row)]
+            for side in sides
+            for at, row in enumerate(_sums(side), 1)
+        }
+        return super().context() | {"traits": traits, "sums": sums}
 
-    def side_context(self, side: Side) -> dict[str, Any]:
-        sums = [[f"{side.role.trait}[n, {k + 1}]" for k in np.flatnonzero(row)] for row in _sums(side)]
-        return super().side_context(side) | {"sums": sums}
-
-    def trait(self, side: Side, person: str, item: str) -> str:
+    def trait(self, part: Part, leaf: Trait) -> str:
         # A look-up in place of inprod, so that a cell depends only on the traits that it loads on.
-        name = side.role.trait
-        if len(side.dimensions) == 1:
-            return super().trait(side, person, item)
-        return f"{name}{'_sum' if _sums(side) else ''}[{person}, {name}_column[{item}]]"
+        name, side = part.side.role.trait, part.side
+        if leaf.dimension or len(side.dimensions) == 1 or (leaf.slopes and _sums(side)):
+            return super().trait(part, leaf)
+        column = self.entry(part, f"{name}_column", None)
+        return (
+            f"{name}_sum[{part.name}_person[j], {column}]" if _sums(side) else self.term(part, leaf, column)
+        )
 
-    def constants(self, data: Data) -> Values:
+    def density(self, part: Part, first: str, *others: str) -> list[str]:
+        if not isinstance(part.head, Cumulative):
+            return super().density(part, first, *others)
+        cuts = [f"cut_{part.name}[j, {step}] <- -({offset})" for step, offset in enumerate(others, 1)]
+        return [*cuts, f"{part.name}[j] ~ dordered.{part.head.link}({first}, cut_{part.name}[j, ])"]
+
+    def offered(self) -> dict[str, Any]:
+        items = self.layout.items
         values: Values = {
-            "zero_person": np.zeros((len(data.persons), len(self.model.traits))),
-            "zero_item": np.zeros((len(data.items), len(self.model.sides))),
+            "zero_person": np.zeros((len(self.design.group), len(self.model.traits))),
+            "zero_item": np.zeros((len(items), len(self.model.hierarchy))),
         }
         for side in self.model.sides:
-            if side.qmatrix and len(side.dimensions) > 1:
-                sums, rows = _sums(side), side.qmatrix.rows_for(data.items)
+            if side.qmatrix:
+                sums, rows = _sums(side), side.qmatrix.rows_for(items)
                 columns = [sums.index(row) if sums else row.index(1) for row in rows]
                 values[f"{side.role.trait}_column"] = np.array(columns) + 1
-        return values
+        return super().offered() | values
 
     def inits(self, start: Start) -> Values:
-        values = {"raw": start.person, "Omega_raw": precision(start.person_covariance)}
-        values["Omega_item"] = precision(start.item_covariance)
-        expanded = _expanded(self.model)
-        if any(expanded):
-            values["s"] = np.ma.masked_array(np.ones(len(expanded)), np.logical_not(expanded))
-        return values | self.location_inits(start) | self.prior_inits(start)
+        values = {"raw": start.person, "Omega_raw": self.by_group(precision(start.person_covariance))}
+        if self.model.hierarchy:
+            values["Omega_item"] = precision(start.item_covariance)
+        if any(self.expanded):
+            values["s"] = np.ma.masked_array(np.ones(len(self.expanded)), np.logical_not(self.expanded))
+        return values | self.location_inits(start) | self.independent_inits(start)
 
-    def saved(self, data: Data) -> dict[str, tuple[int, ...]]:
-        return super().saved(data) | {"s": (len(self.model.traits),)}
+    def saved(self) -> dict[str, tuple[int, ...]]:
+        raw = {self.raw_name(name): (len(self.layout.items),) for name in self.model.hierarchy}
+        return super().saved() | raw | {"s": (len(self.model.traits),)}
 
     def extra_deviance(self, draw: Mapping[str, np.ndarray]) -> float:
-        """The observed zeros' share, which is the density of the raw persons and of the items."""
-        person = np.hstack([draw[side.role.trait] for side in self.model.sides])
-        item = np.column_stack([draw[each.name] - draw[each.mean_name] for each in self.model.locations])
-        total = -2 * len(person) * np.log(draw["s"]).sum()
-        for rows, covariance in ((person, draw["Sigma_person"]), (item, draw["Sigma_item"])):
+        """With the observed zeros' share, which is the density of the raw persons and of the items."""
+        design, model = self.design, self.model
+        person = np.hstack([draw[side.role.trait] for side in model.sides])
+        normals = [
+            (person[cohort.persons] - cohort.means(own := cohort.own(draw)).T, own["Sigma_person"])
+            for cohort in design.cohorts
+        ]
+        if model.hierarchy:
+            centred = [draw[self.raw_name(name)] - design.item_means(draw, name) for name in model.hierarchy]
+            normals.append((np.column_stack(centred), draw["Sigma_item"]))
+        total = super().extra_deviance(draw) - 2 * len(person) * np.log(draw["s"]).sum()
+        for rows, covariance in normals:
             total += len(rows) * np.linalg.slogdet(2 * np.pi * covariance)[1]
             total += np.vdot(rows @ precision(covariance), rows)
         return float(total)

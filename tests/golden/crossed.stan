@@ -3,67 +3,69 @@
 //   logT[n,i] ~ Normal(xi[i] - sum_k q[i,k] tau[n,k], precision omega[i]^2)
 //   (theta[n,], tau[n,]) ~ MVN(0, Sigma_person)
 //   (d[i], xi[i]) ~ MVN((mu_d, mu_xi), Sigma_item)
+functions {
+  // Positions in a matrix that is flattened by columns
+  array[] int flat(array[] int in_row, array[] int in_column, int height) {
+    array[size(in_row)] int at;
+    for (j in 1:size(in_row)) {
+      at[j] = in_row[j] + height * (in_column[j] - 1);
+    }
+    return at;
+  }
+}
 data {
   int<lower=1> N;  // persons
   int<lower=1> I;  // items
+  matrix[I, 2] q_theta;
+  matrix[I, 3] q_tau;
 
-  // The observed cells of Y, each with its person and item
+  // The cells of Y, each with its person and item
   int<lower=0> N_Y;
   array[N_Y] int<lower=1, upper=N> Y_person;
   array[N_Y] int<lower=1, upper=I> Y_item;
-  array[N_Y] int<lower=0, upper=1> Y;
-  matrix[I, 2] q_theta;
+  array[N_Y] int Y;
 
-  // The observed cells of logT, each with its person and item
+  // The cells of logT, each with its person and item
   int<lower=0> N_logT;
   array[N_logT] int<lower=1, upper=N> logT_person;
   array[N_logT] int<lower=1, upper=I> logT_item;
   vector[N_logT] logT;
-  matrix[I, 3] q_tau;
 }
 transformed data {
   matrix[5, 5] R_person = identity_matrix(5);
   matrix[2, 2] R_item = identity_matrix(2);
-  array[N_Y] int Y_cell;  // position in the flattened table of persons by items
-  for (c in 1:N_Y) {
-    Y_cell[c] = Y_person[c] + N * (Y_item[c] - 1);
-  }
-  array[N_logT] int logT_cell;  // position in the flattened table of persons by items
-  for (c in 1:N_logT) {
-    logT_cell[c] = logT_person[c] + N * (logT_item[c] - 1);
-  }
+  array[N_Y] int Y_cell = flat(Y_person, Y_item, N);
+  array[N_logT] int logT_cell = flat(logT_person, logT_item, N);
 }
 parameters {
   matrix[N, 5] z;  // persons, non-centred
   cholesky_factor_cov[5] L_person;
   vector[I] d;  // easiness
-  real mu_d;
   vector[I] xi;  // time intensity
-  real mu_xi;
   cholesky_factor_cov[2] L_item;
   vector<lower=0>[I] omega2;
+  real mu_d;
+  real mu_xi;
 }
 transformed parameters {
+  vector[I] omega = pow(omega2, 0.5);
   matrix[N, 2] theta = z * L_person[1:2]';
   matrix[N, 3] tau = z * L_person[3:5]';
-  vector[I] omega = pow(omega2, 0.5);
 }
 model {
-  array[I] vector[2] item;
-  for (i in 1:I) {
-    item[i] = [d[i], xi[i]]';
-  }
-  item ~ multi_normal_cholesky([mu_d, mu_xi]', L_item);
-  to_vector(z) ~ std_normal();
-
-  L_person ~ inv_wishart_cholesky(5, cholesky_decompose(R_person));
+  array[I] vector[2] centred;
+  centred[:, 1] = to_array_1d(d - rep_vector(mu_d, I));
+  centred[:, 2] = to_array_1d(xi - rep_vector(mu_xi, I));
+  target += multi_normal_cholesky_lpdf(centred | zeros_vector(2), L_item);
   L_item ~ inv_wishart_cholesky(2, cholesky_decompose(R_item));
+  to_vector(z) ~ std_normal();
+  L_person ~ inv_wishart_cholesky(5, cholesky_decompose(R_person));
+  omega2 ~ gamma(1, 1);  // omega^-2 ~ inv_gamma(1, scale=1)
   mu_d ~ normal(0, sqrt(2));  // mu_d ~ normal(0, var=2)
   mu_xi ~ normal(4.3, sqrt(2));  // mu_xi ~ normal(4.3, var=2)
-  omega2 ~ gamma(1, 1);  // omega^-2 ~ inv_gamma(1, scale=1)
 
-  Y ~ bernoulli_logit(to_vector(theta * q_theta')[Y_cell] + d[Y_item]);
-  logT ~ normal(xi[logT_item] - to_vector(tau * q_tau')[logT_cell], inv_sqrt(omega2[logT_item]));
+  target += bernoulli_logit_lpmf(Y | to_vector(theta * q_theta')[Y_cell] + d[Y_item]);
+  target += normal_lpdf(logT | xi[logT_item] - to_vector(tau * q_tau')[logT_cell], inv_sqrt(omega2[logT_item]));
 }
 generated quantities {
   matrix[5, 5] Sigma_person = multiply_lower_tri_self_transpose(L_person);

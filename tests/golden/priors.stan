@@ -3,18 +3,28 @@
 //   logT[n,i] ~ Normal(xi[i] - tau[n], precision omega[i]^2)
 //   (theta[n,], tau[n,]) ~ MVN(0, Sigma_person)
 //   (d[i], xi[i]) ~ MVN((mu_d, mu_xi), Sigma_item)
+functions {
+  // Positions in a matrix that is flattened by columns
+  array[] int flat(array[] int in_row, array[] int in_column, int height) {
+    array[size(in_row)] int at;
+    for (j in 1:size(in_row)) {
+      at[j] = in_row[j] + height * (in_column[j] - 1);
+    }
+    return at;
+  }
+}
 data {
   int<lower=1> N;  // persons
   int<lower=1> I;  // items
+  matrix[I, 2] q_theta;
 
-  // The observed cells of Y, each with its person and item
+  // The cells of Y, each with its person and item
   int<lower=0> N_Y;
   array[N_Y] int<lower=1, upper=N> Y_person;
   array[N_Y] int<lower=1, upper=I> Y_item;
-  array[N_Y] int<lower=0, upper=1> Y;
-  matrix[I, 2] q_theta;
+  array[N_Y] int Y;
 
-  // The observed cells of logT, each with its person and item
+  // The cells of logT, each with its person and item
   int<lower=0> N_logT;
   array[N_logT] int<lower=1, upper=N> logT_person;
   array[N_logT] int<lower=1, upper=I> logT_item;
@@ -23,42 +33,37 @@ data {
 transformed data {
   matrix[3, 3] R_person = 1.5 * identity_matrix(3);
   matrix[2, 2] R_item = [[2, -0.3], [-0.3, 0.5]];
-  array[N_Y] int Y_cell;  // position in the flattened table of persons by items
-  for (c in 1:N_Y) {
-    Y_cell[c] = Y_person[c] + N * (Y_item[c] - 1);
-  }
+  array[N_Y] int Y_cell = flat(Y_person, Y_item, N);
 }
 parameters {
   matrix[N, 3] z;  // persons, non-centred
   cholesky_factor_cov[3] L_person;
   vector[I] d;  // easiness
-  real mu_d;
   vector[I] xi;  // time intensity
-  real mu_xi;
   cholesky_factor_cov[2] L_item;
   vector<lower=0>[I] omega;
+  real mu_d;
+  real mu_xi;
 }
 transformed parameters {
+  vector[I] omega2 = pow(omega, 2);
   matrix[N, 2] theta = z * L_person[1:2]';
   matrix[N, 1] tau = z * L_person[3:3]';
-  vector[I] omega2 = pow(omega, 2);
 }
 model {
-  array[I] vector[2] item;
-  for (i in 1:I) {
-    item[i] = [d[i], xi[i]]';
-  }
-  item ~ multi_normal_cholesky([mu_d, mu_xi]', L_item);
-  to_vector(z) ~ std_normal();
-
-  L_person ~ inv_wishart_cholesky(7, cholesky_decompose(R_person));
+  array[I] vector[2] centred;
+  centred[:, 1] = to_array_1d(d - rep_vector(mu_d, I));
+  centred[:, 2] = to_array_1d(xi - rep_vector(mu_xi, I));
+  target += multi_normal_cholesky_lpdf(centred | zeros_vector(2), L_item);
   L_item ~ inv_wishart_cholesky(5, cholesky_decompose(R_item));
+  to_vector(z) ~ std_normal();
+  L_person ~ inv_wishart_cholesky(7, cholesky_decompose(R_person));
+  omega ~ lognormal(0.5, sqrt(0.16));  // omega ~ lognormal(0.5, var=0.16)
   mu_d ~ normal(-0.5, sqrt(0.25));  // mu_d ~ normal(-0.5, var=0.25)
   mu_xi ~ normal(3, sqrt(0.25));  // mu_xi ~ normal(3, var=0.25)
-  omega ~ lognormal(0.5, sqrt(0.16));  // omega ~ lognormal(0.5, var=0.16)
 
-  Y ~ bernoulli_logit(to_vector(theta * q_theta')[Y_cell] + d[Y_item]);
-  logT ~ normal(xi[logT_item] - tau[logT_person, 1], inv_sqrt(omega2[logT_item]));
+  target += bernoulli_logit_lpmf(Y | to_vector(theta * q_theta')[Y_cell] + d[Y_item]);
+  target += normal_lpdf(logT | xi[logT_item] - tau[logT_person, 1], inv_sqrt(omega2[logT_item]));
 }
 generated quantities {
   matrix[3, 3] Sigma_person = multiply_lower_tri_self_transpose(L_person);

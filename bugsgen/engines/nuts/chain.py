@@ -75,6 +75,14 @@ class Chain:
         self._taken += 1
         return self._position
 
+    def close(self) -> None:
+        """End the run, whose thread may be waiting to hand a draw over."""
+        self._queue.maxsize = 0
+        with suppress(Empty):
+            self._queue.get_nowait()
+        if not self._finished:
+            self._run.cancel()
+
     def _receive(self) -> np.ndarray:
         while True:
             with suppress(Empty):

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax.lax import rsqrt
 from jax.scipy.linalg import solve_triangular
 
-from bugsgen.model.expressions import Array
+from bugsgen.model.priors import Array
 
 
 class Shared:

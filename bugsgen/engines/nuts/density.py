@@ -1,44 +1,28 @@
-"""A model's posterior in coordinates where it is close to a standard normal.
-
-Traits under a Gaussian head are integrated out, and redrawn for each kept draw. The others are
-non-centred on their approximate conditional distribution, given the person's cells.
-"""
+"""A model's posterior in coordinates where it is close to a standard normal."""
 
 import math
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.linalg import block_diag
 
-from bugsgen.data.dataset import Data
-from bugsgen.engines.nuts.conditional import Personal, Shared, conditional
 from bugsgen.engines.nuts.covariance import Covariance, unconstrain
-from bugsgen.engines.nuts.measurement import Evidence, Measurement
-from bugsgen.model.expressions import Array
-from bugsgen.model.model import Model
+from bugsgen.engines.nuts.locations import LocationMap
+from bugsgen.engines.nuts.persons import Ordering, Persons
+from bugsgen.likelihood.design import Design
+from bugsgen.model.priors import Array
 from bugsgen.targets.starts import Start
 
 
 class Density:
-    def __init__(self, model: Model, data: Data, guess: Start) -> None:
-        self.model = model
-        covariance = guess.person_covariance
-        measurements = [
-            Measurement(side, data, covariance[model.span(side), model.span(side)], guess.positives)
-            for side in model.sides
-        ]
-        # Traits that are integrated out come first, which is where a Cholesky factor can leave them out.
-        self.sides = sorted(zip(model.sides, measurements, strict=True), key=lambda pair: not pair[1].exact)
-        self.order = np.concatenate(
-            [np.arange(len(model.traits))[model.span(side)] for side, _ in self.sides]
-        )
-        sizes = [len(side.dimensions) for side, _ in self.sides]
-        self.spans = [
-            slice(end - size, end) for size, end in zip(sizes, np.cumsum(sizes).tolist(), strict=True)
-        ]
-        redrawn = sum(len(side.dimensions) for side, measurement in self.sides if measurement.exact)
-        self.redrawn_shape = redrawn, len(data.persons)
+    def __init__(self, design: Design, guess: Start) -> None:
+        self.design, self.model, self.ordering = design, design.model, Ordering(design.model)
+        self.relative = design.layout.rescaled[self.ordering.order]
+        self.maps = {}
+        for name in self.model.hierarchy:
+            span = self.model.span(side := self.model.located[name])
+            self.maps[name] = LocationMap(design, side, guess.values, guess.person_covariance[span, span])
+        self.redrawn_shape = self.ordering.redrawn, len(design.group)
         self.shapes = {name: np.shape(value) for name, value in self._coordinates(guess).items()}
         self.size = sum(map(math.prod, self.shapes.values()))
 
@@ -46,100 +30,119 @@ class Density:
         return np.concatenate([np.ravel(value) for value in self._coordinates(start).values()])
 
     def _coordinates(self, start: Start) -> dict[str, np.ndarray]:
-        rng, (redrawn, persons) = np.random.default_rng([start.seed, 2]), self.redrawn_shape
-        return {
-            "Sigma_person": unconstrain(start.person_covariance[np.ix_(self.order, self.order)]),
-            "Sigma_item": unconstrain(start.item_covariance),
-            "means": start.item.mean(axis=0),
-            **{location.name: rng.normal(0, 2, len(start.item)) for location in self.model.locations},
-            **{name: np.log(values) for name, values in start.positives.items()},
-            "z": rng.standard_normal((len(self.order) - redrawn, persons)),
+        rng, order, cohorts = np.random.default_rng([start.seed, 2]), self.ordering.order, self.design.cohorts
+        person, priors = (
+            unconstrain(start.person_covariance[np.ix_(order, order)], self.relative),
+            self.model.priors,
+        )
+        coordinates = {"Sigma_person": np.tile(person, (len(cohorts), 1))}
+        if self.maps:
+            coordinates["Sigma_item"] = unconstrain(start.item_covariance, np.zeros(len(self.maps), bool))
+        for name, variable in self.design.layout.independent.items():
+            coordinates[name] = priors[name].unconstrain(start.values[name][variable.free])
+        coordinates |= {name: rng.normal(0, 2, len(start.item)) for name in self.maps}
+        kept = len(order) - self.ordering.redrawn
+        return coordinates | {
+            f"z{each.group}": rng.standard_normal((kept, len(each.persons))) for each in cohorts
         }
 
     def log_density(self, position: Array) -> Array:
         """The log posterior, less a constant."""
         state = _State(self, position)
-        first, traits = self.redrawn_shape[0], state.traits
-        total = state.log_prior() + state.log_jacobian
-        total -= traits.shape[1] * state.person_covariance.half_log_determinant
-        total -= 0.5 * (traits * (state.person_covariance.precision[first:, first:] @ traits)).sum()
-        for (_, measurement), span, evidence in zip(self.sides, self.spans, state.evidence, strict=True):
-            if measurement.exact:
-                total += evidence.constant
-            else:
-                total += measurement.log_likelihood(
-                    traits[span.start - first : span.stop - first], state.items
-                )
-        return total + state.integrated().log_integral() if first else total
+        return state.log_prior + sum(persons.log_density() for persons in state.persons)
 
     def expand(self, position: Array, noise: Array) -> dict[str, Array]:
         """The model's variables at a position; standard normal `noise` redraws what was integrated out."""
-        state = _State(self, position)
-        traits = (
-            jnp.concatenate([state.integrated().draw(noise), state.traits]) if len(noise) else state.traits
-        )
-        back = np.argsort(self.order)
-        return {
-            **{
-                side.role.trait: traits[span].T
-                for (side, _), span in zip(self.sides, self.spans, strict=True)
-            },
-            **state.items,
-            **dict(zip(self.model.mean_priors, state.coordinates["means"], strict=True)),
-            "Sigma_person": state.person_covariance.matrix[np.ix_(back, back)],
-            "Sigma_item": state.item_covariance.matrix,
-        }
+        state, cohorts = _State(self, position), self.design.cohorts
+        drawn = [each.draw(noise[:, each.cohort.persons]) for each in state.persons]
+        traits = jnp.concatenate(drawn, axis=1)[
+            :, np.argsort(np.concatenate([each.persons for each in cohorts]))
+        ]
+        return {side.role.trait: traits[self.model.span(side)].T for side in self.model.sides} | state.values
 
 
 class _State:
-    """All that follows from a position, up to the traits that are not integrated out."""
+    """All that follows from a position."""
 
     def __init__(self, density: Density, position: Array) -> None:
-        self.model, self.order = density.model, density.order
+        self.density, self.design, self.model, self.priors = (
+            density,
+            density.design,
+            density.model,
+            density.model.priors,
+        )
         parts = jnp.split(position, np.cumsum([math.prod(shape) for shape in density.shapes.values()])[:-1])
         self.coordinates: dict[str, Any] = {
             name: part.reshape(shape)
             for (name, shape), part in zip(density.shapes.items(), parts, strict=True)
         }
-        self.person_covariance = Covariance(self.coordinates["Sigma_person"], len(self.order))
-        self.item_covariance = Covariance(self.coordinates["Sigma_item"], len(self.model.sides))
-        self.items = {name: jnp.exp(self.coordinates[name]) for name in self.model.positive_priors}
-        self.evidence: list[Evidence] = []
-        for (side, measurement), span in zip(density.sides, density.spans, strict=True):
-            name, covariance = side.family.location.name, self.person_covariance.matrix[span, span]
-            self.items[name], evidence = measurement.evidence(self.coordinates[name], covariance, self.items)
-            self.evidence.append(evidence)
-        # The average person's information serves all here, as it only shapes the coordinates.
-        self.first = density.redrawn_shape[0]
-        self.linear = jnp.concatenate([evidence.linear for evidence in self.evidence])
-        information = block_diag(*(evidence.mean_precision for evidence in self.evidence))
-        approximate = Shared(self.person_covariance.precision + information, self.linear)
-        self.traits = approximate.draw(self.coordinates["z"])
-        self.log_jacobian = approximate.log_scales[self.first :].sum()
-        self.spans = density.spans
+        self.values: dict[str, Array] = {}
+        self.log_prior: Array = 0.0  # of the item and population parameters
+        covariances = self._add_covariances()
+        self._add_independent()
+        self._add_locations()
+        self.persons = [
+            Persons(cohort, density.ordering, self.values, covariance, self.coordinates[f"z{cohort.group}"])
+            for cohort, covariance in zip(self.design.cohorts, covariances, strict=True)
+        ]
 
-    def integrated(self) -> Shared | Personal:
-        """The exact distribution of the traits that are integrated out, given the others."""
-        first, prior = self.first, self.person_covariance.precision
-        precision = prior[:first, :first, None]
-        for evidence, span in zip(self.evidence, self.spans, strict=True):
-            if span.stop <= first:
-                margins = span.start, first - span.stop
-                precision = precision + jnp.pad(evidence.precision, [margins, margins, (0, 0)])
-        return conditional(precision, self.linear[:first] - prior[:first, first:] @ self.traits)
+    def _add_covariances(self) -> list[Covariance]:
+        order, back, prior = (
+            self.density.ordering.order,
+            self.density.ordering.back,
+            self.priors["Sigma_person"],
+        )
+        covariances = [Covariance(row, self.density.relative) for row in self.coordinates["Sigma_person"]]
+        self.log_prior += sum(
+            each.log_prior(np.array(prior.scale)[np.ix_(order, order)], prior.df) for each in covariances
+        )
+        self.matrices = [each.matrix[np.ix_(back, back)] for each in covariances]
+        self.values["Sigma_person"] = jnp.stack(self.matrices) if self.model.groups else self.matrices[0]
+        return covariances
 
-    def log_prior(self) -> Array:
-        """Of the item and population parameters. The locations' map has a constant Jacobian."""
-        model, means = self.model, self.coordinates["means"]
-        person_scale = np.array(model.person_prior.scale)[np.ix_(self.order, self.order)]
-        total = self.person_covariance.log_prior(person_scale, model.person_prior.df)
-        total += self.item_covariance.log_prior(np.array(model.item_prior.scale), model.item_prior.df)
-        centred = jnp.stack([self.items[location.name] for location in model.locations]) - means[:, None]
-        total -= 0.5 * (centred * (self.item_covariance.precision @ centred)).sum()
-        total -= centred.shape[1] * self.item_covariance.half_log_determinant
-        for mean, prior in zip(means, model.mean_priors.values(), strict=True):
-            total += prior.log_kernel(mean)
-        for name, positive in model.positive_priors.items():
-            power, distribution = positive.sampled()
-            total += distribution.log_kernel_of_log(jnp, power * self.coordinates[name]).sum()
-        return total
+    def _add_independent(self) -> None:
+        layout = self.design.layout
+        # Where only the priors set a trait's scale, a slope's coordinate is that of slope times SD: what the
+        # likelihood sees. Slopes have positive priors, so this is a shift, and its Jacobian is 1.
+        log_sd = 0.5 * jnp.log(jnp.diag(self.matrices[0])) * layout.rescaled
+        shifts = {
+            name: log_sd[self.model.span(side)] for side in self.model.sides for name in layout.slopes(side)
+        }
+        for name, variable in layout.independent.items():
+            coordinate, prior = self.coordinates[name], self.priors[name]
+            if name in shifts:
+                coordinate -= shifts[name][np.nonzero(variable.free)[1]]
+            self.log_prior += prior.log_kernel(jnp, coordinate).sum()
+            self.values[name] = variable.assemble(jnp, prior.constrain(jnp, coordinate))
+
+    def _add_locations(self) -> None:
+        design, values, centred = self.design, self.values, []
+        shares = [len(cohort.persons) / len(design.group) for cohort in design.cohorts]
+        covariance: Array = sum(share * matrix for share, matrix in zip(shares, self.matrices, strict=True))
+        unshifted = {**values, **dict.fromkeys(self.model.dif, 0.0)}
+        mean: Array = sum(
+            share * cohort.means(cohort.own(unshifted)).mean(axis=1)
+            for share, cohort in zip(shares, design.cohorts, strict=True)
+        )
+        for name, side in self.model.located.items():
+            location = expected = design.item_means(values, name)
+            if name in self.density.maps:
+                span = self.model.span(side)
+                location = self.density.maps[name](
+                    self.coordinates[name], values, covariance[span, span], mean[span]
+                )
+                centred.append(location - expected)
+            variable = design.layout.item_variables[name]
+            values[name] = (
+                location if variable.free.all() else variable.assemble(jnp, location[variable.free])
+            )
+        if centred:
+            item, prior = (
+                Covariance(self.coordinates["Sigma_item"], np.zeros(len(centred), bool)),
+                self.priors["Sigma_item"],
+            )
+            rows, values["Sigma_item"] = jnp.stack(centred), item.matrix
+            self.log_prior += item.log_prior(np.array(prior.scale), prior.df)
+            self.log_prior -= (
+                0.5 * (rows * (item.precision @ rows)).sum() + rows.shape[1] * item.half_log_determinant
+            )

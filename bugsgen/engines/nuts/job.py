@@ -4,18 +4,17 @@ from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 
-from bugsgen.data.dataset import Data
 from bugsgen.engines.engine import Job, Sampler
 from bugsgen.errors import EngineError, ModelError
+from bugsgen.likelihood.design import Design
 from bugsgen.model.keys import SampleKeys
-from bugsgen.model.model import Model
 from bugsgen.targets.starts import Start
 
 _WARM_UP = 300
 _SHORTEST_WARM_UP = 20
 
 
-def prepare(model: Model, data: Data, starts: list[Start], keys: SampleKeys, *, literal: bool) -> Job:
+def prepare(design: Design, starts: list[Start], keys: SampleKeys, *, literal: bool, repeated: bool) -> Job:
     if not (find_spec("nutpie") and find_spec("jax")):
         raise EngineError(
             'the nuts engine needs the extra bugsgen[nuts]. In a clone run `pip install ".[nuts]"`, '
@@ -30,9 +29,9 @@ def prepare(model: Model, data: Data, starts: list[Start], keys: SampleKeys, *, 
         )
     # One process compiles once, and runs the chains as threads.
     return Job(
-        [partial(_build, model, data, starts, burnin)],
+        [partial(_build, design, starts, burnin, repeated)],
         burnin,
-        facts={"form": "collapsed", "code": str(model)},
+        facts={"form": "collapsed", "code": str(design.model)},
         tunes=True,
     )
 

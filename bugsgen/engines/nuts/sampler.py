@@ -3,11 +3,11 @@
 import jax
 import numpy as np
 
-from bugsgen.data.dataset import Data
 from bugsgen.engines.engine import Draws
 from bugsgen.engines.nuts.chain import Chain
+from bugsgen.engines.nuts.compiling import for_many_fits, for_one_fit
 from bugsgen.engines.nuts.density import Density
-from bugsgen.model.model import Model
+from bugsgen.likelihood.design import Design
 from bugsgen.targets.starts import Start
 
 jax.config.update("jax_enable_x64", True)
@@ -16,17 +16,22 @@ jax.config.update("jax_cpu_enable_async_dispatch", False)  # each chain computes
 
 
 class NutsSampler:
-    def __init__(self, model: Model, data: Data, starts: list[Start], warm_up: int) -> None:
-        self.density = density = Density(model, data, starts[0])
-        compiled = jax.jit(jax.value_and_grad(density.log_density)).lower(np.zeros(density.size)).compile()
+    def __init__(self, design: Design, starts: list[Start], warm_up: int, repeated: bool) -> None:
+        compile_for = for_many_fits if repeated else for_one_fit
+        self.density = density = Density(design, starts[0])
+        compiled = compile_for(jax.value_and_grad(density.log_density), np.zeros(density.size))
 
         def gradient(position: np.ndarray) -> tuple[float, np.ndarray]:
             value, slope = compiled(position)
             return float(value), np.asarray(slope)
 
-        self.expand = jax.jit(density.expand)
+        self.expand = compile_for(density.expand, np.zeros(density.size), np.zeros(density.redrawn_shape))
         self.chains = [Chain(gradient, density.position(start), warm_up, start.seed) for start in starts]
         self.generators = [np.random.default_rng([start.seed, 1]) for start in starts]
+
+    def close(self) -> None:
+        for chain in self.chains:
+            chain.close()
 
     def warm_up(self, iterations: int) -> None:
         # Taking one step from each chain in turn keeps them all running.

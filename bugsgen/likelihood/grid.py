@@ -3,7 +3,7 @@
 import numpy as np
 
 from bugsgen.data.dataset import Cells
-from bugsgen.model.expressions import Array
+from bugsgen.model.priors import Array
 
 _SPARSE_BELOW = 0.25  # of the items, seen by the person who saw most
 
@@ -13,7 +13,7 @@ class Grid:
 
     def __init__(self, cells: Cells, persons: int, items: int) -> None:
         seen = np.bincount(cells.person, minlength=persons)
-        self.sparse = bool(seen.max() < _SPARSE_BELOW * items)
+        self.sparse = bool(0 < seen.max() < _SPARSE_BELOW * items)
         row = cells.item
         if self.sparse:
             order, row = np.argsort(cells.person, kind="stable"), np.empty(len(cells), int)
@@ -32,15 +32,21 @@ class Grid:
         grid[self._at] = values
         return grid
 
+    def take(self, grid: np.ndarray) -> np.ndarray:
+        """The cells' values, from an array that broadcasts to their places."""
+        return np.broadcast_to(grid, self._shape)[self._at]
+
     def spread(self, by_item: Array) -> Array:
         """Each cell's value of an item parameter."""
         return by_item[self._item] if self.sparse else by_item[:, None]
 
-    def load(self, loadings: np.ndarray, traits: Array) -> Array:
-        """Each cell's Q-weighted trait, from traits of shape (dimension, person)."""
-        return (loadings.T[:, self._item] * traits[:, None]).sum(axis=0) if self.sparse else loadings @ traits
+    def load(self, loadings: Array, traits: Array) -> Array:
+        """Each cell's Q-weighted trait, from traits of shape (..., dimension, person)."""
+        if self.sparse:
+            return (loadings.T[:, self._item] * traits[..., None, :]).sum(axis=-3)
+        return loadings * traits if loadings.shape[1] == 1 else loadings @ traits
 
-    def total(self, loadings: np.ndarray, by_item: Array, by_cell: np.ndarray) -> Array:
+    def total(self, loadings: Array, by_item: Array, by_cell: np.ndarray) -> Array:
         """For each column of loadings and each person, the sum of loading * by_item * by_cell."""
         if self.sparse:
             return (loadings.T[:, self._item] * by_cell * self.spread(by_item)).sum(axis=1)

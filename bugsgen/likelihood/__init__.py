@@ -1,0 +1,1 @@
+"""A model laid over its data, and the likelihood of the cells, for NumPy and JAX alike."""

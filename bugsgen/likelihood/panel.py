@@ -1,0 +1,150 @@
+"""The cells of one block's items and one cohort's persons."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from types import ModuleType
+
+import numpy as np
+
+from bugsgen.data.dataset import Cells
+from bugsgen.likelihood.grid import Grid
+from bugsgen.model.block import Block
+from bugsgen.model.expressions import Item, Leaf, Loading, evaluate
+from bugsgen.model.head import Observed
+from bugsgen.model.priors import Array
+
+type Values = Mapping[str, Array]  # one draw of the item and population variables, with unused entries 0
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A log-likelihood as constant + linear'trait - trait'precision trait / 2; persons come last."""
+
+    precision: Array
+    mean_precision: Array  # over persons
+    linear: Array
+    constant: Array  # summed over persons
+
+    def __add__(self, other: "Evidence") -> "Evidence":
+        return Evidence(
+            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
+
+
+class Panel:
+    def __init__(
+        self,
+        block: Block,
+        items: np.ndarray,
+        q: np.ndarray,
+        cells: Cells,
+        positions: np.ndarray,
+        persons: int,
+    ) -> None:
+        """`items` and `positions` are places in the data; `cells` count within the panel."""
+        self.block, self.head, self.role = block, block.head, block.family.role
+        self.items, self.q, self.positions, self.persons = items, q[items], positions, persons
+        self._own = slice(None) if len(items) == len(q) else items  # no gather
+        self.cells = Cells(cells.person, cells.item, block.outcome(cells.value))
+        self.censored = cells.value >= block.log_limit
+        self.grid = Grid(cells, persons, len(items))
+
+    def _of_items(self, leaf: Item | Loading, values: Values) -> Array:
+        if isinstance(leaf, Loading):
+            return self.q[:, leaf.dimension - 1]
+        value = values[leaf.parameter.name]
+        value = value[..., leaf.column - 1] if leaf.column else value
+        value = (
+            value[..., None] * np.ones(len(self.items)) if leaf.parameter.shared else value[..., self._own]
+        )
+        return value if leaf.power == 1 else value**leaf.power
+
+    def loadings(self, values: Values) -> Array:
+        return self.q * values[self.block.slopes.name][self._own] if self.block.slopes else self.q
+
+    def arguments(self, values: Values, traits: Array, grid: Grid | None = None) -> list[Array]:
+        """The head's arguments on the grid, as precise as `traits`, which is (..., dimension, person)."""
+        grid = grid or self.grid
+
+        def value(leaf: Leaf) -> Array:
+            if isinstance(leaf, Item | Loading):
+                return grid.spread(self._of_items(leaf, values).astype(traits.dtype))
+            terms = slice(leaf.dimension - 1, leaf.dimension) if leaf.dimension else slice(None)
+            return grid.load(self.loadings(values)[:, terms].astype(traits.dtype), traits[..., terms, :])
+
+        known = {leaf: value(leaf) for leaf in self.block.leaves}
+        return [evaluate(predictor, known.__getitem__) for predictor in self.head.predictors]
+
+    def at_zero_trait(self, values: Values) -> list[Array]:
+        """The head's arguments for each item, where every trait is zero."""
+
+        def value(leaf: Leaf) -> Array:
+            return (
+                self._of_items(leaf, values)
+                if isinstance(leaf, Item | Loading)
+                else np.zeros(len(self.items))
+            )
+
+        return [evaluate(predictor, value) for predictor in self.head.predictors]
+
+    @cached_property
+    def _pieces(self) -> list[tuple[bool, Grid, np.ndarray]]:
+        """The exact and the censored cells, each with a grid and their outcomes on it."""
+        pieces = []
+        for censored in np.unique(self.censored).tolist():
+            cells = self.cells.select(self.censored == censored)
+            grid = self.grid if len(cells) == len(self.cells) else Grid(cells, self.persons, len(self.items))
+            pieces.append((censored, grid, grid.fill(cells.value)))
+        return pieces
+
+    def log_likelihood(self, xp: ModuleType, values: Values, traits: Array) -> Array:
+        """For each person, and for any leading axes of `traits`."""
+        total = xp.zeros(traits.shape[-1], traits.dtype)
+        for censored, grid, outcome in self._pieces:
+            density = self.head.log_survival if censored else self.head.log_density
+            cells = density(xp, outcome.astype(traits.dtype), *self.arguments(values, traits, grid))
+            complete = grid.observed.shape[1] == 1 and grid.observed.all()
+            total = total + (cells if complete else cells * grid.observed.astype(traits.dtype)).sum(axis=-2)
+        return total
+
+    @cached_property
+    def observed(self) -> Observed:
+        cells, size = self.cells, len(self.items)
+        count = np.bincount(cells.item, minlength=size)
+        overall = cells.value.mean() if len(cells) else 0.5
+        mean = np.where(count > 0, np.bincount(cells.item, cells.value, size) / np.maximum(count, 1), overall)
+        squares = np.bincount(cells.item, (cells.value - mean[cells.item]) ** 2, size)
+        return Observed(count, mean, squares / np.maximum(count, 1))
+
+    @cached_property
+    def departure(self) -> np.ndarray:
+        """Each cell's from its item's mean, on the grid."""
+        return self.grid.fill(self.cells.value - self.observed.mean[self.cells.item])
+
+    def approximation(self, xp: ModuleType, values: Values, covariance: Array) -> tuple[Array, Array, Array]:
+        """The head's, given the covariance of this side's traits. It does not read the locations."""
+        loadings = self.loadings(values)
+        variance = ((loadings @ covariance) * loadings).sum(axis=1)
+        unlocated = {**values, self.role.location.name: np.zeros(self.items[-1] + 1)}
+        return self.head.approximate(xp, self.observed, variance, *self.at_zero_trait(unlocated))
+
+    def evidence(self, xp: ModuleType, values: Values, covariance: Array) -> Evidence:
+        """What the cells say about the traits: exact for a conjugate block, and otherwise a rough guide."""
+        centre, weight, gain = self.approximation(xp, values, covariance)
+        name, grid, observed = self.role.location.name, self.grid, self.observed
+        shift = (
+            values[name][self._own] - centre if name in self.block.parameters else np.zeros(len(self.items))
+        )
+        loadings, size = self.loadings(values), self.q.shape[1]
+        products = (loadings[:, :, None] * loadings[:, None]).reshape(len(loadings), -1)
+        signed = self.role.direction * loadings
+        # A normal density depends on an item's cells through their mean square alone.
+        at_zero = xp.log(weight / (2 * np.pi)) - weight * (shift**2 + observed.variance)
+        return Evidence(
+            precision=grid.total(products, weight, grid.observed).reshape(size, size, -1),
+            mean_precision=((weight * observed.count / self.persons) @ products).reshape(size, size),
+            linear=grid.total(signed, gain, self.departure)
+            - grid.total(signed, weight * shift, grid.observed),
+            constant=0.5 * (observed.count * at_zero).sum(),
+        )

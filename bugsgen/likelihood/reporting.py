@@ -1,0 +1,56 @@
+"""A sampler's draws as they are reported, whichever sampler made them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from bugsgen.likelihood.design import Design
+from bugsgen.model.layout import Layout
+
+type Labelled = dict[str, tuple[tuple[str, ...], np.ndarray]]  # with the dims after chain and draw
+
+
+def reported(design: Design, draws: Mapping[str, np.ndarray]) -> Labelled:
+    """Rescaled (persons in place), with NaN for unused entries, and with what follows from them."""
+    layout = design.layout
+    values = {name: draws[name] for name in layout.dims if name in draws}
+    if layout.rescaled.any():
+        _rescale(layout, values)
+    derived: Labelled = {}
+    if "category" in layout.coords:
+        derived["threshold"] = ("item", "category"), _thresholds(design, values)
+    for level in ("person", "item"):
+        if (name := f"Sigma_{level}") in values:
+            sd = np.sqrt(np.diagonal(values[name], axis1=-2, axis2=-1))
+            derived[f"Cor_{level}"] = layout.dims[name], values[name] / (sd[..., :, None] * sd[..., None, :])
+    for name, variable in layout.partly_free.items():
+        values[name] = np.where(variable.free, values[name], variable.fixed)
+    return {name: (layout.dims[name], value) for name, value in values.items()} | derived
+
+
+def _rescale(layout: Layout, values: dict[str, np.ndarray]) -> None:
+    """Give each trait with free slopes a variance of 1 in the reference group. The likelihood stays."""
+    model, covariance = layout.model, values["Sigma_person"]
+    reference = covariance[:, :, 0] if model.groups else covariance
+    sd = np.where(layout.rescaled, np.sqrt(np.diagonal(reference, axis1=-2, axis2=-1)), 1)
+    by_group = sd[:, :, None] if model.groups else sd
+    values["Sigma_person"] = covariance / (by_group[..., :, None] * by_group[..., None, :])
+    if model.has_means:
+        values["mu_person"] = values["mu_person"] / by_group
+    for side in model.sides:
+        trait, own = side.role.trait, sd[:, :, None, model.span(side)]
+        if trait in values:
+            values[trait] /= own
+        if trait in model.regressions:
+            values[f"beta_{trait}"] = values[f"beta_{trait}"] / own
+        for name in layout.slopes(side):
+            values[name] = values[name] * own
+
+
+def _thresholds(design: Design, values: dict[str, np.ndarray]) -> np.ndarray:
+    found = np.full((*values["Sigma_person"].shape[:2], *design.layout.shape(("item", "category"))), np.nan)
+    for panels in design.everyone.panels.values():
+        for panel in panels:
+            for step, easiness in enumerate(panel.head.thresholds(*panel.at_zero_trait(values))):
+                found[:, :, panel.items, step] = easiness
+    return found

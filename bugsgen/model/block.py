@@ -1,0 +1,104 @@
+"""Items that share a family, its options and their number of categories, and so one set of expressions."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bugsgen.model.expressions import Item, Leaf, Loading, Parameter, Trait, leaves, write
+from bugsgen.model.family import Family
+from bugsgen.model.head import Head
+from bugsgen.model.place import Place
+from bugsgen.model.priors import power_name
+from bugsgen.model.time_heads import Gaussian
+
+MOST_CATEGORIES = 30
+_UNTIL_THE_DATA_SAY = 3  # categories: the fewest that show all of a family's parameters
+
+
+@dataclass(frozen=True)
+class Block:
+    family: Family
+    options: Mapping[str, Any]
+    items: tuple[str, ...] | None  # None: those that no other block of the side names
+    dimensions: int
+    place: Place | None = field(default=None, compare=False)
+
+    @property
+    def has_categories(self) -> bool:
+        return "categories" in self.family.arguments
+
+    @cached_property
+    def head(self) -> Head:
+        known = {"dimensions": self.dimensions, "categories": _UNTIL_THE_DATA_SAY, **self.options}
+        return self.family.define(**{name: known[name] for name in self.family.arguments if name in known})
+
+    @cached_property
+    def leaves(self) -> list[Leaf]:
+        return list(dict.fromkeys(leaf for each in self.head.predictors for leaf in leaves(each)))
+
+    @property
+    def slopes(self) -> Parameter | None:
+        return next(leaf.slopes for leaf in self.leaves if isinstance(leaf, Trait))
+
+    @cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        found = [self.slopes, *(leaf.parameter for leaf in self.leaves if isinstance(leaf, Item))]
+        return {parameter.name: parameter for parameter in found if parameter}
+
+    @property
+    def log_limit(self) -> float:
+        """Times at or over it are censored. The margin lets 30000 ms reach a limit of 30 s."""
+        return math.log(self.options.get("limit", math.inf)) - 1e-12
+
+    @property
+    def is_conjugate(self) -> bool:
+        """Whether the likelihood is Gaussian in the traits, which can then be integrated out exactly."""
+        head, linear = self.head, Item(self.family.role.location) - Trait(self.slopes)
+        if not isinstance(head, Gaussian) or "limit" in self.options:
+            return False
+        return head.mean == linear and all(isinstance(leaf, Item) for leaf in leaves(head.precision))
+
+    def outcome(self, values: np.ndarray) -> np.ndarray:
+        """Recorded values as the head takes them: categories from 0, and times cut off at the limit."""
+        return np.minimum(values - self.options.get("lowest", 0), self.log_limit)
+
+    def recorded(self, outcome: np.ndarray) -> np.ndarray:
+        return np.minimum(outcome, self.log_limit + 1e-12) + self.options.get("lowest", 0)
+
+    def unsupported(self, values: np.ndarray) -> tuple[np.ndarray, str]:
+        """Which responses the head cannot give, and what it can, as a message words it."""
+        whole = values % 1 == 0
+        if self.has_categories and not {"lowest", "categories"} <= self.options.keys():
+            return ~whole, "a whole number"
+        lowest = self.options.get("lowest", 0)
+        highest = lowest + getattr(self.head, "top", math.inf)
+        wording = {1: f"{lowest} or {highest}", math.inf: "a count"}
+        support = wording.get(highest - lowest, f"a whole number from {lowest} to {highest}")
+        return ~(whole & (values >= lowest) & (values <= highest)), support
+
+    @property
+    def equation(self) -> str:
+        role = self.family.role
+
+        def spell(leaf: Leaf) -> str:
+            if isinstance(leaf, Loading):
+                return f"q[i,{leaf.dimension}]"
+            if isinstance(leaf, Item):
+                index = [
+                    *([] if leaf.parameter.shared else ["i"]),
+                    *([str(leaf.column)] if leaf.column else []),
+                ]
+                return power_name(f"{leaf.parameter.name}[{','.join(index)}]", leaf.power)
+            k = f",{leaf.dimension or 'k'}" if self.dimensions > 1 else ""
+            factors = [f"{leaf.slopes.name}[i{k}]"] if leaf.slopes else []
+            summed = self.dimensions > 1 and not leaf.dimension
+            return " ".join(["sum_k q[i,k]"] * summed + [*factors, f"{role.trait}[n{k}]"])
+
+        text = self.head.equation(
+            f"{role.outcome}[n,i]", *(write(each, spell) for each in self.head.predictors)
+        )
+        return text + (f", censored at {self.options['limit']:g} s" if "limit" in self.options else "")

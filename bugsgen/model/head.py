@@ -1,0 +1,88 @@
+"""A head: the distribution of one observed cell, given its predictors.
+
+Methods that take `xp` run on NumPy or JAX alike; outcomes are always NumPy arrays.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from importlib import import_module
+from types import ModuleType
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from bugsgen.model.expressions import Expression
+from bugsgen.model.priors import Array
+
+type Link = Literal["logit", "probit"]
+
+
+def special(xp: ModuleType) -> ModuleType:
+    return import_module("scipy.special" if xp is np else "jax.scipy.special")
+
+
+def log_cdf(xp: ModuleType, link: Link, x: Array) -> Array:
+    """The logarithm of the inverse link, good far into both tails in single precision."""
+    if link == "logit":
+        size = xp.abs(x)  # written out, so that the value and its derivative share one exp
+        return 0.5 * (x - size) - xp.log1p(xp.exp(-size))
+    near, far = xp.maximum(x, -12), xp.minimum(x, -12)  # erfc underflows soon after
+    tail = 0.5 * (far * far - 144) + xp.log(far / -12)
+    return xp.log(0.5 * special(xp).erfc(near * -math.sqrt(0.5))) - tail
+
+
+@dataclass(frozen=True)
+class Observed:
+    """The count, mean and variance of each item's outcomes."""
+
+    count: np.ndarray
+    mean: np.ndarray
+    variance: np.ndarray
+
+
+@dataclass(frozen=True)
+class Head(ABC):
+    discrete: ClassVar[bool]
+
+    @property
+    def predictors(self) -> tuple[Expression, ...]:
+        """The expressions among the fields, in order. Their values are the methods' `arguments`."""
+        return tuple(self._expressions())
+
+    def _expressions(self) -> Iterator[Expression]:
+        for value in (getattr(self, each.name) for each in fields(self)):
+            parts = value if isinstance(value, tuple) else (value,)
+            yield from (part for part in parts if isinstance(part, Expression))
+
+    @abstractmethod
+    def equation(self, outcome: str, *predictors: str) -> str: ...
+
+    @abstractmethod
+    def log_density(self, xp: ModuleType, outcome: Array, *arguments: Array) -> Array: ...
+
+    @abstractmethod
+    def moments(self, xp: ModuleType, *arguments: Array) -> tuple[Array, Array]:
+        """The outcome's mean and variance."""
+
+    @abstractmethod
+    def sample(self, rng: np.random.Generator, *arguments: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def approximate(
+        self, xp: ModuleType, observed: Observed, variance: Array, *arguments: Array
+    ) -> tuple[Array, Array, Array]:
+        """Each item as a Gaussian measurement of its location plus its trait.
+
+        It takes the variance of the item's trait, and the arguments where location and trait are zero. It
+        gives the location that explains the item's mean, a cell's information, and the score for a unit of
+        outcome. Only starting values and coordinates rest on it, so it may be rough.
+        """
+
+    def log_survival(self, xp: ModuleType, outcome: Array, *arguments: Array) -> Array:
+        raise NotImplementedError("only times are censored")
+
+    def thresholds(self, *arguments: Array) -> list[Array]:
+        """The easiness of each step between categories, from the arguments where the trait is zero."""
+        return []

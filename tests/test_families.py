@@ -1,0 +1,192 @@
+"""One suite over every family and structure."""
+
+import jax
+import numpy as np
+import pytest
+from family_cases import CASES, case, log_likelihood, table
+from scipy import stats
+from support import assert_same_posterior
+from test_targets import execute, require
+
+import bugsgen
+from bugsgen.engines.nuts.sampler import Density
+from bugsgen.families import FAMILIES
+from bugsgen.language.writer import standalone
+from bugsgen.likelihood.identification import design_for
+from bugsgen.likelihood.reporting import reported
+from bugsgen.model.priors import Beta, Normal
+from bugsgen.targets.starts import starts
+from bugsgen.targets.tools import TARGETS
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+every_case = pytest.mark.parametrize("name", CASES)
+
+
+def quick(*names):
+    return [name if name in names else pytest.param(name, marks=pytest.mark.slow) for name in CASES]
+
+
+def start_draw(design, seed=1):
+    """A starting point as a whole draw."""
+    (start,), model = starts(design, 1, seed), design.model
+    draw = {side.role.trait: start.person[:, model.span(side)] for side in model.sides} | start.values
+    for name in model.located:
+        variable, values = (
+            design.layout.item_variables[name],
+            design.item_means(draw, name) + np.arange(7) / 9,
+        )
+        draw[name] = variable.assemble(np, values[variable.free])
+    return draw | {"Sigma_person": np.broadcast_to(start.person_covariance, design.shapes["Sigma_person"])}
+
+
+def as_reported(design, draw):
+    batch = {key: np.array(value)[None, None] for key, value in draw.items()}
+    return {key: values[0, 0] for key, (_, values) in reported(design, batch).items()}
+
+
+def test_every_family_has_a_case():
+    assert set(FAMILIES) <= set(CASES)
+
+
+@every_case
+def test_the_log_density_is_scipys_before_and_after_rescaling(name):
+    design = design_for(*case(name))
+    draw = start_draw(design)
+    expected = log_likelihood(name, table(name), as_reported(design, draw)).sum()
+    assert design.deviance(draw) == pytest.approx(-2 * expected, rel=1e-9)
+
+
+@every_case
+def test_samples_have_the_heads_moments(name):
+    design, rng = design_for(*case(name)), np.random.default_rng(1)
+    for panel, arguments in design.cell_arguments(start_draw(design)):
+        one = [np.full(40_000, each[3]) for each in arguments]
+        drawn, (mean, variance) = panel.head.sample(rng, *one), panel.head.moments(np, *one)
+        assert drawn.mean() == pytest.approx(mean[0], abs=4.5 * np.sqrt(variance[0] / len(drawn)))
+        assert drawn.var() == pytest.approx(variance[0], rel=0.1)
+
+
+@every_case
+def test_the_standalone_text_is_the_settled_model(name):
+    settled = design_for(*case(name)).model
+    again = bugsgen.parse(standalone(settled))
+    assert (again.sides[0].blocks, again.anchors, again.priors) == (
+        settled.sides[0].blocks,
+        settled.anchors,
+        settled.priors,
+    )
+    assert standalone(again) == standalone(settled)
+
+
+def log_prior(design, draw):
+    """By SciPy, over the persons and the free item and population parameters."""
+    model, total, frame = design.model, 0.0, table("groups", persons=len(design.group))
+    for key, variable in design.layout.independent.items():
+        prior, value = model.priors[key], draw[key][variable.free]
+        if isinstance(prior, Normal):
+            total += stats.norm(prior.mean, prior.variance**0.5).logpdf(value).sum()
+        elif isinstance(prior, Beta):
+            total += stats.beta(prior.alpha, prior.beta).logpdf(value).sum()
+        elif key == "omega":
+            total += (stats.invgamma(1).logpdf(value**-2) + np.log(2 * value**-3)).sum()
+        else:
+            law = prior.distribution
+            total += stats.lognorm(law.variance**0.5, scale=np.exp(law.mean)).logpdf(value).sum()
+    group, order = (frame["sex"] == "F").to_numpy() * bool(model.groups), len(model.traits)
+    covariates = np.c_[frame["ses"] - frame["ses"].mean(), frame["sex"] == "F"]
+    persons = np.hstack(
+        [
+            draw[trait]
+            - (
+                covariates[:, : len(draw[f"beta_{trait}"])] @ draw[f"beta_{trait}"]
+                if trait in model.regressions
+                else 0
+            )
+            for trait in (side.role.trait for side in model.sides)
+        ]
+    )
+    persons -= draw.get("mu_person", np.zeros(order)).reshape(-1, order)[group.astype(int)]
+    for at, covariance in enumerate(draw["Sigma_person"].reshape(-1, order, order)):
+        total += stats.multivariate_normal(cov=covariance).logpdf(persons[group == at]).sum()
+        total += stats.invwishart(order, np.eye(order)).logpdf(covariance)
+    if width := len(model.hierarchy):
+        items = np.column_stack([draw[key] - design.item_means(draw, key) for key in model.hierarchy])
+        total += stats.multivariate_normal(cov=draw["Sigma_item"]).logpdf(items).sum()
+        total += stats.invwishart(width, np.eye(width)).logpdf(draw["Sigma_item"])
+    return total
+
+
+# With fixed locations, the hierarchy's own values are not among the variables.
+@pytest.mark.parametrize(
+    "name",
+    [
+        each
+        for each in quick("groups", "covariates", "mixed")
+        if getattr(each, "values", [each])[0] != "anchored"
+    ],
+)
+def test_the_nuts_density_is_the_models_after_a_change_of_variables(name):
+    design = design_for(*case(name, persons=12, missing=0.05))
+    points, layout = starts(design, 3, seed=1), design.layout
+    density = Density(design, points[0])
+
+    def variables(both):
+        return density.expand(both[: density.size], both[density.size :].reshape(density.redrawn_shape))
+
+    def free(both):
+        masks = {key: each.free for key, each in (layout.item_variables | layout.independent).items()}
+        masks |= {key: np.tril(np.ones(design.shapes[key], bool)) for key in layout.dims if "Sigma" in key}
+        sampled = {
+            key: value
+            for key, value in variables(both).items()
+            if key in design.model.hierarchy or key not in design.model.located
+        }
+        return jax.numpy.concatenate(
+            [(value[masks[key]] if key in masks else value).ravel() for key, value in sampled.items()]
+        )
+
+    evaluate = jax.jit(
+        lambda both: (density.log_density(both[: density.size]), variables(both), jax.jacfwd(free)(both))
+    )
+    gaps = []
+    for start in points:
+        noise = np.random.default_rng(start.seed).standard_normal(density.redrawn_shape).ravel()
+        ours, draw, jacobian = jax.device_get(evaluate(np.concatenate([density.position(start), noise])))
+        theirs = log_likelihood(name, table(name, persons=12, missing=0.05), as_reported(design, draw)).sum()
+        gaps.append(
+            ours - noise @ noise / 2 - theirs - log_prior(design, draw) - np.linalg.slogdet(jacobian)[1]
+        )
+    assert np.ptp(gaps) < 1e-3
+
+
+def collected(folder, name, to, tuned=False, **lengths):
+    """collect accepts a run only if the tool's deviance is ours."""
+    require(to)
+    model, data = case(name)
+    bugsgen.generate(model, to, tuned=tuned, output=folder, data=data, chains=1, seed=1, **lengths)
+    execute(folder, to)
+    return bugsgen.collect(folder)
+
+
+@every_case
+@pytest.mark.parametrize("tuned", [False, True])
+def test_jags_runs_it_with_our_deviance(tmp_path, name, tuned):
+    result = collected(tmp_path, name, "jags", tuned, burnin=50, draws=10)
+    assert np.isfinite(bugsgen.summary(result)["mean"]).all()
+
+
+@pytest.mark.slow
+@every_case
+@pytest.mark.parametrize("to", sorted(set(TARGETS) - {"jags"}))
+def test_the_other_tools_run_it_with_our_deviance(tmp_path, name, to):
+    # OpenBUGS writes nothing until its Metropolis updaters have adapted.
+    result = collected(tmp_path, name, to, burnin=4100 if to == "openbugs" else 100, draws=10)
+    assert np.isfinite(bugsgen.summary(result)["mean"]).all()
+
+
+@pytest.mark.slow
+@every_case
+def test_the_engines_agree(name):
+    keys = {"chains": 2, "seed": 1, "progress": False, "max_minutes": 3}
+    nuts, jags = (bugsgen.fit(*case(name, persons=60), engine=engine, **keys) for engine in ("nuts", "jags"))
+    assert_same_posterior(*(bugsgen.summary(each).filter(regex=r"^(?!b\[)", axis=0) for each in (nuts, jags)))
