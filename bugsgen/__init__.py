@@ -6,30 +6,45 @@ from typing import TYPE_CHECKING, Any
 from bugsgen.errors import BugsgenError, ConvergenceWarning, DataError, EngineError, ModelError
 
 if TYPE_CHECKING:
+    from bugsgen.analysis.comparison import compare
+    from bugsgen.analysis.marginal import add_log_likelihood
+    from bugsgen.analysis.scores import score
     from bugsgen.analysis.summaries import summary
     from bugsgen.data.dataset import Data
     from bugsgen.data.reader import read_data
+    from bugsgen.description import catalogue, check
     from bugsgen.engines.collecting import collect
     from bugsgen.engines.fitting import fit
     from bugsgen.language.loader import load, parse
     from bugsgen.model.model import Model
+    from bugsgen.reporting.page import report
     from bugsgen.results import load_result, save_result
+    from bugsgen.studies.folder import load_study
+    from bugsgen.studies.running import study
+    from bugsgen.studies.simulation import simulate
     from bugsgen.targets.generation import generate
-    from bugsgen.validation import check
 
 # Imported on first use: ArviZ takes seconds, which `generate` and the chain processes need not pay.
 _HOMES = {
     "Data": "data.dataset",
     "Model": "model.model",
-    "check": "validation",
+    "add_log_likelihood": "analysis.marginal",
+    "catalogue": "description",
+    "check": "description",
     "collect": "engines.collecting",
+    "compare": "analysis.comparison",
     "fit": "engines.fitting",
     "generate": "targets.generation",
     "load": "language.loader",
     "load_result": "results",
+    "load_study": "studies.folder",
     "parse": "language.loader",
     "read_data": "data.reader",
+    "report": "reporting.page",
     "save_result": "results",
+    "score": "analysis.scores",
+    "simulate": "studies.simulation",
+    "study": "studies.running",
     "summary": "analysis.summaries",
 }
 
@@ -41,15 +56,23 @@ __all__ = [
     "EngineError",
     "Model",
     "ModelError",
+    "add_log_likelihood",
+    "catalogue",
     "check",
     "collect",
+    "compare",
     "fit",
     "generate",
     "load",
     "load_result",
+    "load_study",
     "parse",
     "read_data",
+    "report",
     "save_result",
+    "score",
+    "simulate",
+    "study",
     "summary",
 ]
 

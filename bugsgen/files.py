@@ -32,6 +32,18 @@ def prepare_folder(folder: Path) -> None:
         raise DataError(f"cannot write to this folder: {error.strerror}", str(folder)) from None
 
 
+def prepare_output(path: Path, suffix: str) -> None:
+    """The same for a file, which must not take the place of one of another kind, such as an input."""
+    if path.is_dir() or (path.exists() and path.suffix.lower() != suffix):
+        raise DataError(f"this exists, and is not a {suffix} file; choose another name", str(path))
+    prepare_folder(path.parent)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="\n")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary path that takes the place of `path` once it is whole and on disk."""

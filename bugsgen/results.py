@@ -18,8 +18,8 @@ from bugsgen.errors import DataError
 from bugsgen.files import replacing
 from bugsgen.language.loader import parse
 from bugsgen.language.writer import standalone
+from bugsgen.likelihood.derived import reported
 from bugsgen.likelihood.design import Design
-from bugsgen.likelihood.reporting import reported
 from bugsgen.model.layout import Layout
 
 FORMAT_VERSION = 1

@@ -12,8 +12,8 @@ import bugsgen
 from bugsgen.engines.nuts.sampler import Density
 from bugsgen.families import FAMILIES
 from bugsgen.language.writer import standalone
+from bugsgen.likelihood.derived import reported
 from bugsgen.likelihood.identification import design_for
-from bugsgen.likelihood.reporting import reported
 from bugsgen.model.priors import Beta, Normal
 from bugsgen.targets.starts import starts
 from bugsgen.targets.tools import TARGETS

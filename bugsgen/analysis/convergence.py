@@ -25,6 +25,29 @@ def r_hat_and_ess(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return array_stats.rhat(compared), array_stats.ess(draws, method="bulk")
 
 
+def monte_carlo_error(draws: np.ndarray) -> np.ndarray:
+    """Of each parameter's mean."""
+    return array_stats.mcse(draws) if draws.shape[2] >= FEWEST_DRAWS else np.full(len(draws), np.nan)
+
+
+def psrf(draws: np.ndarray) -> np.ndarray:
+    """The potential scale reduction factor as Brooks and Gelman (1998) correct it. NaN for one chain."""
+    count, chains, length = draws.shape
+    if chains < 2 or length < 2:
+        return np.full(count, np.nan)
+    means, variances = draws.mean(axis=2), draws.var(axis=2, ddof=1)
+    within, between = variances.mean(axis=1), means.var(axis=1, ddof=1)
+    kept, added = (length - 1) / length, 1 + 1 / chains
+    pooled = kept * within + added * between
+    squares = (means - means.mean(axis=1, keepdims=True)) ** 2
+    covariance = ((variances - within[:, None]) * squares).sum(axis=1) / (chains - 1)
+    uncertainty = kept**2 * variances.var(axis=1, ddof=1) / chains + 2 * (added * between) ** 2 / (chains - 1)
+    uncertainty += 2 * kept * added * covariance / chains
+    with np.errstate(all="ignore"):
+        freedom = 2 * pooled**2 / uncertainty
+        return np.sqrt((freedom + 3) / (freedom + 1) * pooled / within)
+
+
 @dataclass(frozen=True)
 class Diagnosis:
     labels: list[str]

@@ -1,18 +1,50 @@
-"""The table of estimates."""
+"""The tables of one result."""
+
+from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from arviz_stats.base import array_stats
+import xarray as xr
 
-from bugsgen.analysis.convergence import FEWEST_DRAWS, r_hat_and_ess
-from bugsgen.analysis.parameters import scalar_parameters
+from bugsgen.analysis.checks import Checks
+from bugsgen.analysis.convergence import monte_carlo_error, psrf, r_hat_and_ess
+from bugsgen.analysis.criteria import criteria
+from bugsgen.analysis.parameters import scalar_parameters, variables
+from bugsgen.analysis.posterior import Posterior
+from bugsgen.analysis.scores import fitted_persons, reliabilities
+from bugsgen.errors import ModelError, unknown
 from bugsgen.results import Result, opened
 
 
-def summary(result: Result) -> pd.DataFrame:
-    """For each item and population parameter: mean, SD, 95% interval, Monte Carlo error, ESS and R-hat."""
+class Tables:
+    """Each is worked out when first asked for."""
+
+    def __init__(self, posterior: Posterior) -> None:
+        self.posterior = posterior
+
+    @cached_property
+    def checks(self) -> Checks:
+        return Checks(self.posterior)
+
+    @cached_property
+    def persons(self) -> pd.DataFrame:
+        return fitted_persons(self.posterior)
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        if name not in TABLES:
+            raise ModelError(unknown("table", name, TABLES))
+        return TABLES[name](self)
+
+
+def summary(result: Result, table: str = "parameters") -> pd.DataFrame:
+    """One of a result's tables; by default, the estimates of the item and population parameters."""
     with opened(result) as tree:
-        labels, draws = scalar_parameters(tree)
+        return Tables(Posterior(tree))[table]
+
+
+def _parameters(result: xr.DataTree) -> pd.DataFrame:
+    labels, draws = scalar_parameters(result)
     pooled = draws.reshape(len(labels), -1)
     lower, upper = np.quantile(pooled, [0.025, 0.975], axis=1)
     r_hat, ess = r_hat_and_ess(draws)
@@ -21,8 +53,60 @@ def summary(result: Result) -> pd.DataFrame:
         "sd": pd.DataFrame(pooled).std(axis=1).to_numpy(),
         "q2.5": lower,
         "q97.5": upper,
-        "mcse": array_stats.mcse(draws) if draws.shape[2] >= FEWEST_DRAWS else np.nan,
+        "mcse": monte_carlo_error(draws),
         "ess_bulk": ess,
         "r_hat": r_hat,
+        "psrf": psrf(draws),
     }
     return pd.DataFrame(columns, index=pd.Index(labels, name="parameter"))
+
+
+def _items(posterior: Posterior) -> pd.DataFrame:
+    """A row for each item: its dimensions, and the mean and SD of each of its parameters."""
+    layout, columns = posterior.design.layout, {}
+    for side in layout.model.sides:
+        if side.qmatrix:
+            columns[side.role.dim] = [
+                ", ".join(np.array(side.dimensions)[row > 0]) for row in layout.loadings[side.role]
+            ]
+    for name, variable in variables(posterior.result).items():
+        if "item" in variable.dims:
+            draws = variable.values.reshape(posterior.chains * posterior.length, len(layout.items), -1)
+            labels = (
+                [f"{name}[{label}]" for label in variable[variable.dims[3]].values]
+                if variable.ndim > 3
+                else [name]
+            )
+            for label, mean, sd in zip(labels, draws.mean(axis=0).T, draws.std(axis=0).T, strict=True):
+                columns |= {label: mean, f"{label}_sd": sd.round(12)} if np.isfinite(mean).any() else {}
+    return pd.DataFrame(columns, pd.Index(layout.items, name="item"))
+
+
+def _covariances(posterior: Posterior, level: str) -> pd.DataFrame:
+    """As the paper prints them: covariances on and below the diagonal, and correlations above it."""
+    if f"Sigma_{level}" not in posterior.variables:
+        return pd.DataFrame()
+    covariance, correlation = (
+        posterior.variables[f"{kind}_{level}"].mean(("chain", "draw")) for kind in ("Sigma", "Cor")
+    )
+    labels = [covariance[dim].values.tolist() for dim in covariance.dims]
+    values = np.where(np.tri(len(labels[-1]), dtype=bool), covariance, correlation).reshape(
+        -1, len(labels[-1])
+    )
+    index = pd.MultiIndex.from_product(labels[:-1], names=covariance.dims[:-1])
+    return pd.DataFrame(values, index if index.nlevels > 1 else index.get_level_values(0), labels[-1])
+
+
+TABLES: dict[str, Callable[[Tables], pd.DataFrame]] = {
+    "parameters": lambda tables: _parameters(tables.posterior.result),
+    "items": lambda tables: _items(tables.posterior),
+    "person_covariance": lambda tables: _covariances(tables.posterior, "person"),
+    "item_covariance": lambda tables: _covariances(tables.posterior, "item"),
+    "criteria": lambda tables: criteria(tables.posterior),
+    "ppp": lambda tables: tables.checks.whole(),
+    "item_fit": lambda tables: tables.checks.item_fit(),
+    "item_pairs": lambda tables: tables.checks.item_pairs(),
+    "person_fit": lambda tables: tables.checks.person_fit(),
+    "persons": lambda tables: tables.persons,
+    "reliability": lambda tables: reliabilities(tables.persons, tables.posterior.design.model.traits),
+}

@@ -17,7 +17,7 @@ from bugsgen.engines import jags
 from bugsgen.engines.engine import Job
 from bugsgen.engines.nuts import job as nuts
 from bugsgen.engines.processes import ChainProcesses, InProcess
-from bugsgen.engines.store import Store, capacity
+from bugsgen.engines.store import Store, capacity, check_memory
 from bugsgen.errors import EngineError, ModelError
 from bugsgen.language.keys import override
 from bugsgen.likelihood.design import Design
@@ -64,11 +64,22 @@ def fit(
 def sample(
     design: Design, keys: SampleKeys, runner: Runner, *, literal: bool = False, progress: bool = False
 ) -> xr.DataTree:
+    run = _prepared(design, keys, runner, literal=literal, progress=progress)
+    return judge(run.execute(), keys.ess, run.job.slow_advice)
+
+
+def rehearse(model: Model, data: Data, keys: SampleKeys) -> None:
+    """Raise what `fit` would before it samples."""
+    _prepared(design_for(model, data), keys, InProcess, literal=False, progress=False)
+
+
+def _prepared(design: Design, keys: SampleKeys, runner: Runner, *, literal: bool, progress: bool) -> "_Run":
     keys = replace(keys, seed=(seed := seed_for(keys)), chains=(chains := keys.chains or _CHAINS))
+    check_memory(design, keys.engine, chains)
     job = _ENGINES[keys.engine](
         design, starts(design, chains, seed), keys, literal=literal, repeated=runner is InProcess
     )
-    return judge(_Run(design, keys, job, runner, progress).execute(), keys.ess, job.slow_advice)
+    return _Run(design, keys, job, runner, progress)
 
 
 class _Run:

@@ -28,15 +28,15 @@ WORKER_ENVIRONMENT = {
 _sampler: Sampler  # in a worker, the one that it owns
 
 
-class ChainProcesses:
+def worker_pool(size: int) -> ProcessPoolExecutor:
     """loky, unlike multiprocessing, neither forks the caller nor runs the caller's script again."""
+    return ProcessPoolExecutor(size, initializer=_follow, initargs=(os.getpid(),), env=WORKER_ENVIRONMENT)
 
+
+class ChainProcesses:
     def __init__(self, count: int) -> None:
         self.cpu_seconds = 0.0
-        self._pools = [
-            ProcessPoolExecutor(1, initializer=follow, initargs=(os.getpid(),), env=WORKER_ENVIRONMENT)
-            for _ in range(count)
-        ]
+        self._pools = [worker_pool(1) for _ in range(count)]
 
     def __enter__(self) -> "ChainProcesses":
         return self
@@ -89,7 +89,7 @@ class InProcess:
         return [_timed(getattr(sampler, method), *arguments)[0] for sampler in self._samplers]
 
 
-def follow(parent: int) -> None:
+def _follow(parent: int) -> None:
     """Leave Ctrl-C to the parent, and end when it does, however it ends."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 

@@ -26,6 +26,10 @@ def load_all(path: str | PathLike[str]) -> dict[str, Model]:
     return resolve(Source(read_text(path), str(path)), path)
 
 
+def has_experiment(text: str) -> bool:
+    return any(statement.data in ("simulate", "study") for statement in Source(text, "").statements())
+
+
 def pick(models: dict[str, Model], name: str | None) -> Model:
     if name is None:
         if len(models) > 1:

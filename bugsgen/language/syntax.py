@@ -19,7 +19,7 @@ _STATEMENTS = (
     *("model", "data", "sample", "simulate", "study"),
 )
 _TERMINALS = {"WORD": "a name or number", "STRING": "a quoted name", "_SEP": "the end of the line"}
-_DEEPEST = 8
+_DEEPEST = 16
 
 
 @cache
@@ -48,11 +48,13 @@ class Source:
 
     def statements(self) -> list[Node]:
         try:
-            return _parser().parse(self.text).children
+            tree = _parser().parse(self.text)
         except UnexpectedCharacters as error:
             raise ModelError(_stray(error.char), self.at(error.line, error.column)) from None
         except UnexpectedToken as error:
             raise self._unexpected(error) from None
+        self._check_depth(tree)
+        return tree.children
 
     def _unexpected(self, error: UnexpectedToken) -> ModelError:
         token, accepted = error.token, error.accepts or error.expected
@@ -67,14 +69,19 @@ class Source:
         choices = " or ".join(sorted({_describe(terminal) for terminal in accepted}))
         return ModelError(f"expected {choices}, not {found or repr(str(token))}", place)
 
-    def value(self, node: Node, depth: int = 0) -> Any:
+    def _check_depth(self, node: Node, depth: int = 0) -> None:
+        if isinstance(node, Tree):
+            if depth > _DEEPEST:
+                raise self.error(node, "these lists are nested too deeply")
+            for child in node.children:
+                self._check_depth(child, depth + 1)
+
+    def value(self, node: Node) -> Any:
         """A value as text, or as lists and dicts of text."""
         if isinstance(node, Token):
             return text(node)
-        if depth > _DEEPEST:
-            raise self.error(node, "these lists are nested too deeply")
         if node.data == "list":
-            return [self.value(child, depth + 1) for child in node.children]
+            return [self.value(child) for child in node.children]
         if node.data == "applied":
             raise self.error(node, "expected a name, a number or a list here")
         mapping: dict[str, str] = {}

@@ -32,7 +32,7 @@ def standalone(model: Model) -> str:
         subscript = f"[{quote(anchor.item)}]" if anchor.item else ""
         lines.append(f"fix {anchor.parameter}{subscript} = {list(anchor.values)}")
     for name, regression in model.regressions.items():
-        terms = [f"{'factor' if term.levels else 'numeric'}({_term(term)})" for term in regression.terms]
+        terms = [_covariate(term) for term in regression.terms]
         lines.append(
             f"regress {name} on {', '.join(terms + ['residual = none'] * (not regression.residual))}"
         )
@@ -54,8 +54,23 @@ def _measurement(side: Side, block: Block) -> str:
 
 
 def _term(term: Term) -> str:
-    return f"{quote(term.column)}, " + (
-        f"levels=[{_names(term.levels)}]" if term.levels else f"centre={term.centre}"
+    options = (
+        [f"levels=[{_names(term.levels)}]"]
+        if term.levels
+        else [f"ref={quote(term.reference)}"]
+        if term.reference
+        else []
+    )
+    return ", ".join(
+        [quote(term.column), *options, *([] if term.centre is None else [f"centre={term.centre}"])]
+    )
+
+
+def _covariate(term: Term) -> str:
+    return (
+        quote(term.column)
+        if term.factor is None
+        else f"{'factor' if term.factor else 'numeric'}({_term(term)})"
     )
 
 

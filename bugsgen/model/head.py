@@ -85,4 +85,4 @@ class Head(ABC):
 
     def thresholds(self, *arguments: Array) -> list[Array]:
         """The easiness of each step between categories, from the arguments where the trait is zero."""
-        return []
+        return [arguments[0]]

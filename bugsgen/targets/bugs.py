@@ -1,5 +1,6 @@
 """The literal form: BUGS code that follows the paper line by line, for JAGS, OpenBUGS and NIMBLE."""
 
+from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
@@ -34,6 +35,7 @@ class Literal(Printer):
     brackets: ClassVar[tuple[str, str]] = ("model {", "}")
     jags_modules: ClassVar[tuple[str, ...]] = ()
     gamma_cdf: ClassVar[str] = "pgamma({x}, {shape}, 1)"
+    difference: ClassVar[str] = "{} - {}"  # of two cumulative probabilities
 
     def context(self) -> dict[str, Any]:
         return super().context() | {"brackets": self.brackets}
@@ -94,9 +96,7 @@ class Literal(Printer):
                     f"{node} <- {_INVERSE_LINKS[link]}(eta_{y}[j] + ({offset}))"
                     for node, offset in zip(above[1:], others, strict=False)
                 ]
-                return lines + _categorical(
-                    y, [f"{above[k]} - {above[k + 1]}" for k in range(len(others) + 1)]
-                )
+                return lines + _categorical(y, [self.difference.format(*pair) for pair in pairwise(above)])
             case Softmax():
                 odds = [f"odds_{y}[j, {step + 1}]" for step in range(len(others) + 1)]
                 lines = [
@@ -117,16 +117,14 @@ class Literal(Printer):
 
     def survival(self, part: Part, location: str, spread: str) -> list[str]:
         """A censored time is an observed 1. Every dialect reads that, and counts it in the deviance."""
-        excess = f"(log({number(part.limit)}) - ({location}))"
+        y, ratio = part.name, f"ratio_{part.name}[j]"
         chances: dict[type, str] = {
-            Gaussian: f"phi(-sqrt({spread}) * {excess})",
-            Weibull: f"exp(-exp({spread} * {excess}))",
-            GammaTime: "1 - " + self.gamma_cdf.format(x=f"exp{excess}", shape=spread),
+            Gaussian: f"phi(sqrt({spread}) * ({location} - log({number(part.limit)})))",
+            Weibull: f"exp(-pow({ratio}, {spread}))",
+            GammaTime: "1 - " + self.gamma_cdf.format(x=ratio, shape=spread),
         }
-        return [
-            f"P_{part.name}[j] <- {chances[type(part.head)]}",
-            f"{part.name}[j] ~ dbern(P_{part.name}[j])",
-        ]
+        lines = [f"{ratio} <- {number(part.limit)} / exp({location})"] if part.in_seconds else []
+        return [*lines, f"P_{y}[j] <- {chances[type(part.head)]}", f"{y}[j] ~ dbern(P_{y}[j])"]
 
     def inits(self, start: Start) -> Values:
         values = {"person": start.person, "Omega_person": self.by_group(precision(start.person_covariance))}
@@ -142,6 +140,7 @@ def _categorical(y: str, chances: list[str]) -> list[str]:
 
 class OpenBugs(Literal):
     gamma_cdf = "gammap({shape}, {x})"
+    difference = "max(1.0E-12, {} - {})"  # it crashes on a category whose probability rounds to zero
 
 
 class Nimble(Literal):

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bugsgen.errors import DataError
-from bugsgen.files import prepare_folder, replacing
+from bugsgen.files import prepare_folder, write_text
 from bugsgen.likelihood.design import Design
 from bugsgen.model.keys import SampleKeys
 from bugsgen.tables import inert
@@ -89,6 +89,5 @@ def _write(folder: Path, texts: dict[str, str], manifest: Manifest) -> None:
             )
             raise DataError(cause, str(folder / name))
     for name, text in texts.items():
-        with replacing(folder / name) as temporary:
-            temporary.write_text(text, encoding="utf-8", newline="\n")
+        write_text(folder / name, text)
     manifest.write(folder)

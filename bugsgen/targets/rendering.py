@@ -1,4 +1,4 @@
-"""The Jinja environment that every target shares."""
+"""The Jinja environment that every template shares."""
 
 from functools import cache
 from importlib.resources import files
@@ -21,6 +21,7 @@ def _environment() -> Environment:
     environment = Environment(
         loader=FunctionLoader(lambda name: folder.joinpath(name).read_text(encoding="utf-8")),
         undefined=StrictUndefined,
+        autoescape=lambda name: ".html" in str(name),
         trim_blocks=True,
         keep_trailing_newline=True,
     )

@@ -16,16 +16,29 @@ def reported(design: Design, draws: Mapping[str, np.ndarray]) -> Labelled:
     values = {name: draws[name] for name in layout.dims if name in draws}
     if layout.rescaled.any():
         _rescale(layout, values)
-    derived: Labelled = {}
-    if "category" in layout.coords:
-        derived["threshold"] = ("item", "category"), _thresholds(design, values)
+    dims = reported_dims(layout)
+    if "threshold" in dims:
+        values["threshold"] = _thresholds(design, values)
     for level in ("person", "item"):
         if (name := f"Sigma_{level}") in values:
             sd = np.sqrt(np.diagonal(values[name], axis1=-2, axis2=-1))
-            derived[f"Cor_{level}"] = layout.dims[name], values[name] / (sd[..., :, None] * sd[..., None, :])
+            values[f"Cor_{level}"] = values[name] / (sd[..., :, None] * sd[..., None, :])
     for name, variable in layout.partly_free.items():
         values[name] = np.where(variable.free, values[name], variable.fixed)
-    return {name: (layout.dims[name], value) for name, value in values.items()} | derived
+    return {name: (dims[name], value) for name, value in values.items()}
+
+
+def reported_dims(layout: Layout) -> dict[str, tuple[str, ...]]:
+    # A family without a location has intercepts to report in place of thresholds.
+    stepped = any(
+        block.has_categories and side.role.location.name in block.parameters
+        for side in layout.model.sides
+        for block in side.blocks
+    )
+    correlations = {
+        name.replace("Sigma", "Cor"): dims for name, dims in layout.dims.items() if "Sigma" in name
+    }
+    return layout.dims | ({"threshold": ("item", "category")} if stepped else {}) | correlations
 
 
 def _rescale(layout: Layout, values: dict[str, np.ndarray]) -> None:
@@ -51,6 +64,9 @@ def _thresholds(design: Design, values: dict[str, np.ndarray]) -> np.ndarray:
     found = np.full((*values["Sigma_person"].shape[:2], *design.layout.shape(("item", "category"))), np.nan)
     for panels in design.everyone.panels.values():
         for panel in panels:
-            for step, easiness in enumerate(panel.head.thresholds(*panel.at_zero_trait(values))):
+            located = panel.block.has_categories and panel.role.location.name in panel.block.parameters
+            for step, easiness in enumerate(
+                panel.head.thresholds(*panel.at_zero_trait(values)) if located else ()
+            ):
                 found[:, :, panel.items, step] = easiness
     return found

@@ -1,0 +1,191 @@
+"""Posterior predictive checks of the whole test, its items, pairs of items, and persons.
+
+Each statistic is computed on the data and on a replicate, under the same draw.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from bugsgen.analysis.posterior import Posterior
+from bugsgen.analysis.residuals import Residuals, residuals
+from bugsgen.likelihood.panel import Values
+from bugsgen.model.family import ACCURACY, TIME, Role
+
+LEVEL = 0.05
+_DRAWS = 400
+_FEWEST_CELLS = 20  # behind a test
+_MOST_PAIRED_ITEMS = 2000
+
+type Statistic = tuple[
+    np.ndarray, np.ndarray
+]  # a size to report, and the observed and replicated test values
+
+
+class _Tally:
+    """Running sums of a statistic over draws."""
+
+    def __init__(self) -> None:
+        self.count, self.size, self.total, self.squares, self.exceeded = 0, *np.zeros((4, 1))
+
+    def add(self, size: np.ndarray, values: np.ndarray) -> None:
+        self.count, self.size = self.count + 1, self.size + size
+        self.total, self.squares = self.total + values, self.squares + values**2
+        self.exceeded = self.exceeded + (values[1] >= values[0])
+
+    @property
+    def z(self) -> np.ndarray:
+        """The observed less the replicated, in SDs of that difference. It reaches further than a count."""
+        mean = self.total / self.count
+        return (mean[0] - mean[1]) / np.sqrt((self.squares / self.count - mean**2).sum(axis=0).clip(1e-12))
+
+
+class Checks:
+    def __init__(self, posterior: Posterior) -> None:
+        self.design = design = posterior.design
+        self.items, self.persons = np.array(design.data.items), len(design.group)
+        self.cells = {side.role: design.data.cells[side.role.name] for side in design.model.sides}
+        self.pairs = {role: self._pairs(role) for role in self.cells}
+        self.item_cells = {role.name: cells.item for role, cells in self.cells.items()}
+        if len(self.cells) == 2:
+            keys = (cells.item * self.persons + cells.person for cells in self.cells.values())
+            both, *self.common = np.intersect1d(next(keys), next(keys), return_indices=True)
+            self.item_cells["both"] = both // self.persons
+        self.tallies: dict[tuple[str, str], _Tally] = defaultdict(_Tally)
+        self.rng = np.random.default_rng(0)
+        for draw in posterior.draws(_DRAWS):
+            for key, statistic in self._statistics(draw, residuals(design, draw, self.rng)):
+                self.tallies[key].add(*statistic)
+
+    def _dense(self, role: Role, values: np.ndarray) -> np.ndarray:
+        table = np.zeros((len(self.items), self.persons), np.float32)
+        table[self.cells[role].item, self.cells[role].person] = values
+        return table
+
+    def _pairs(self, role: Role) -> tuple[np.ndarray, ...]:
+        """The pairs of items that enough persons share, and how many do."""
+        seen = self._dense(role, np.ones(1)) if len(self.items) <= _MOST_PAIRED_ITEMS else np.zeros((1, 1))
+        shared = np.triu(seen @ seen.T, 1)
+        return *np.nonzero(shared >= _FEWEST_CELLS), shared[shared >= _FEWEST_CELLS]
+
+    def _by_item(self, side: str, values: np.ndarray) -> np.ndarray:
+        return np.array(
+            [np.bincount(self.item_cells[side], row, len(self.items)) for row in np.atleast_2d(values)]
+        )
+
+    def _association(self, side: str, first: np.ndarray, second: np.ndarray) -> Statistic:
+        """A correlation for each item. The test scales a sum by its own terms, to tame rare responses."""
+        products = first * second
+        total, lengths = (
+            self._by_item(side, products),
+            [self._by_item(side, np.atleast_2d(x)[0] ** 2)[0] for x in (first, second)],
+        )
+        return total[0] / np.sqrt(lengths[0] * lengths[1] + 1e-30), total / np.sqrt(
+            self._by_item(side, products**2) + 1e-30
+        )
+
+    def _statistics(
+        self, draw: Values, found: dict[Role, Residuals]
+    ) -> Iterator[tuple[tuple[str, str], Statistic]]:
+        surprises = []
+        for role, own in found.items():
+            side, cells, pearson = role.name, self.cells[role], own.pearson
+            squared = pearson * pearson
+            yield (side, "whole"), (squared[0].sum(), squared.sum(axis=1))
+            infit = self._by_item(side, own.raw**2) / (self._by_item(side, own.variance) + 1e-30)
+            yield (side, "infit"), (infit[0], infit)
+            level = self._by_item(side, own.expected)[0] / np.bincount(
+                cells.item, minlength=len(self.items)
+            ).clip(1)
+            yield (side, "slope"), self._association(side, own.raw, own.expected - level[cells.item])
+            if role == TIME:
+                yield (side, "skew"), self._association(side, pearson, squared - 1)
+            if len(self.pairs[role][0]):
+                yield (side, "pairs"), self._pair_correlations(role, own.raw)
+            surprise = np.array([np.bincount(cells.person, row, self.persons) for row in own.surprise])
+            surprises.append(surprise + (self._speed_surprise(draw) if role == TIME else 0))
+            yield (side, "persons"), (surprise[0], surprises[-1])
+        if len(found) == 2:
+            yield ("both", "persons"), (surprise[0], surprises[0] + surprises[1])
+            first, second = (
+                found[role].raw[:, at] for role, at in zip((ACCURACY, TIME), self.common, strict=True)
+            )
+            yield ("both", "dependence"), self._association("both", first, second)
+
+    def _pair_correlations(self, role: Role, raw: np.ndarray) -> Statistic:
+        first, second, shared = self.pairs[role]
+        totals, tests = [], []
+        for table in (self._dense(role, row) for row in raw):
+            squares = table * table
+            totals.append((table @ table.T)[first, second])
+            tests.append(totals[-1] / np.sqrt((squares @ squares.T)[first, second] + 1e-30))
+        count = np.bincount(self.cells[role].item, minlength=len(self.items)).clip(1)
+        sd = np.sqrt(self._by_item(role.name, raw[0] ** 2)[0] / count + 1e-30)
+        return totals[0] / (shared * sd[first] * sd[second]), np.array(tests, float)
+
+    def _speed_surprise(self, draw: Values) -> np.ndarray:
+        """Of the speeds themselves, since a high speed would explain away someone who rushes every item."""
+        span = self.design.model.span(self.design.model.sides[-1])
+        distances = self.rng.chisquare(span.stop - span.start, (2, self.persons))
+        for cohort in self.design.cohorts:
+            own = cohort.own(draw)
+            centred = draw[TIME.trait][cohort.persons].T - cohort.means(own)[span]
+            distances[0, cohort.persons] = (
+                centred * (np.linalg.inv(own["Sigma_person"][span, span]) @ centred)
+            ).sum(0)
+        return distances / 2
+
+    def whole(self) -> pd.DataFrame:
+        """The paper's p-values, from the sum of squared standardised residuals."""
+        tallies = {side: tally for (side, check), tally in self.tallies.items() if check == "whole"}
+        rows = [[*(each.total / each.count), *(each.exceeded / each.count)] for each in tallies.values()]
+        return pd.DataFrame(rows, pd.Index(tallies, name="side"), ["observed", "replicated", "ppp"])
+
+    def item_fit(self) -> pd.DataFrame:
+        tables = [
+            pd.DataFrame(
+                {
+                    "item": self.items,
+                    "side": side,
+                    "check": check,
+                    "value": each.size / each.count,
+                    "z": each.z,
+                }
+            )[np.bincount(self.item_cells[side], minlength=len(self.items)) >= _FEWEST_CELLS]
+            for (side, check), each in self.tallies.items()
+            if check in ("infit", "slope", "skew", "dependence")
+        ]
+        return _flagged(pd.concat(tables))
+
+    def item_pairs(self) -> pd.DataFrame:
+        tables = []
+        for role, (first, second, _) in self.pairs.items():
+            each = self.tallies.get((role.name, "pairs"))
+            correlation, z = (each.size / each.count, each.z) if each else np.empty((2, 0))
+            names = {"item": self.items[first], "item2": self.items[second], "side": role.name}
+            tables.append(pd.DataFrame(names | {"correlation": correlation, "z": z}))
+        return _flagged(pd.concat(tables))
+
+    def person_fit(self) -> pd.DataFrame:
+        """How often a replicate is at least as surprising as the person's own cells."""
+        shares = {
+            side: each.exceeded / each.count
+            for (side, check), each in self.tallies.items()
+            if check == "persons"
+        }
+        columns: dict[str, np.ndarray] = {f"p_{side}": share for side, share in shares.items()}
+        columns |= {f"flagged_{side}": share < LEVEL for side, share in shares.items()}
+        return pd.DataFrame(columns, pd.Index(self.design.data.persons, name="person"))
+
+
+def _flagged(table: pd.DataFrame) -> pd.DataFrame:
+    """Worst first. By Bonferroni's bound, a right model gets any flag in at most 5% of data sets."""
+    p = 2 * ndtr(-table["z"].abs())
+    return (
+        table.assign(p=p, flagged=p * len(table) < LEVEL)
+        .sort_values("z", key=abs, ascending=False, kind="stable")
+        .set_index("item")
+    )

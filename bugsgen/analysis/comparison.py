@@ -1,0 +1,100 @@
+"""`compare`: fits of the same data, ranked by how well they predict a new person."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bugsgen.analysis.criteria import criteria
+from bugsgen.analysis.marginal import leave_one_out
+from bugsgen.analysis.posterior import Posterior
+from bugsgen.errors import DataError
+from bugsgen.likelihood.design import Design
+from bugsgen.results import Result, opened
+
+LOO_DRAWS = 1000
+
+
+def compare(*results: Result | Sequence[Result]) -> pd.DataFrame:
+    """Rank fits by PSIS-LOO over persons with their traits integrated out, best first."""
+    with ExitStack() as stack:
+        return ranking(open_all(stack, results))
+
+
+def open_all(stack: ExitStack, results: Sequence[Result | Sequence[Result]]) -> list[Posterior]:
+    """Results given one by one or in a list, each under a name of its own."""
+    given: list[Any] = [
+        each for entry in results for each in (entry if isinstance(entry, list | tuple) else [entry])
+    ]
+    if not given:
+        raise DataError("no result is given")
+    posteriors = [Posterior(stack.enter_context(opened(each))) for each in given]
+    uses = Counter(posterior.name for posterior in posteriors)
+    for number, (posterior, source) in enumerate(zip(posteriors, given, strict=True), 1):
+        if uses[posterior.name] > 1:
+            posterior.name += f" ({number if isinstance(source, xr.DataTree) else Path(source)})"
+    return posteriors
+
+
+def ranking(posteriors: Sequence[Posterior], draws: int = LOO_DRAWS) -> pd.DataFrame:
+    for other in posteriors[1:]:
+        if cause := difference(posteriors[0].design, other.design):
+            raise DataError(
+                f"'{posteriors[0].name}' and '{other.name}' are not fits of the same data: {cause}"
+            )
+    loos = [leave_one_out(posterior, draws) for posterior in posteriors]
+    best, rows = max(loos, key=lambda loo: loo.pointwise.sum()), []
+    for posterior, loo in zip(posteriors, loos, strict=True):
+        gap, root = loo.pointwise - best.pointwise, np.sqrt(len(loo.pointwise))
+        paper = criteria(posterior)
+        rows.append(
+            {
+                "model": posterior.name,
+                "elpd_loo": loo.pointwise.sum(),
+                "se": root * loo.pointwise.std(),
+                "elpd_diff": gap.sum(),
+                "se_diff": root * gap.std(),
+                "p_loo": loo.effective_parameters,
+                "high_pareto_k": loo.unreliable,
+                "integration_error": loo.integration_error,
+                **paper["value"].filter(like="conditional"),
+                "mcse_aic_bic": paper["mcse"]["conditional_aic"],
+                "mcse_dic": paper["mcse"]["conditional_dic"],
+                "converged": bool(posterior.result.attrs["converged"]),
+            }
+        )
+        if not rows[-1]["converged"]:
+            warnings.warn(f"'{posterior.name}' has not converged, so its rank is in doubt", stacklevel=3)
+    return pd.DataFrame(rows).sort_values("elpd_loo", ascending=False, kind="stable").set_index("model")
+
+
+def difference(first: Design, second: Design) -> str:
+    """How two designs' observations differ, if they do. The order of items does not count."""
+    if first.data.cells.keys() != second.data.cells.keys():
+        return f"one has {' and '.join(first.data.cells)}, the other {' and '.join(second.data.cells)}"
+    if first.data.persons != second.data.persons:
+        return "the persons, or their order, differ"
+    if set(first.data.items) != set(second.data.items):
+        return "the items differ"
+    for name in first.data.cells:
+        mine, theirs = (_observations(design, name) for design in (first, second))
+        if mine.shape != theirs.shape or not np.allclose(mine[:3], theirs[:3], rtol=0, atol=1e-9):
+            return f"the {name} cells differ"
+        if not np.array_equal(mine[3], theirs[3]):
+            return "they censor different times, and a probability cannot be set against a density"
+    return ""
+
+
+def _observations(design: Design, name: str) -> np.ndarray:
+    cells, censored = design.data.cells[name], np.zeros(len(design.data.cells[name]))
+    for role, panels in design.everyone.panels.items():
+        for panel in panels if role.name == name else ():
+            censored[panel.positions] = panel.censored
+    item = np.argsort(np.argsort(design.data.items))[cells.item]
+    return np.array([item, cells.person, cells.value, censored])[:, np.lexsort((cells.person, item))]

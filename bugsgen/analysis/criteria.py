@@ -1,0 +1,24 @@
+"""The paper's AIC, BIC and DIC. They are conditional: the deviance takes each person's traits as given."""
+
+import numpy as np
+import pandas as pd
+
+from bugsgen.analysis.convergence import monte_carlo_error
+from bugsgen.analysis.parameters import free_parameters
+from bugsgen.analysis.posterior import Posterior
+
+
+def criteria(posterior: Posterior) -> pd.DataFrame:
+    design = posterior.design
+    deviance = np.reshape([design.deviance(draw) for draw in posterior.draws()], (posterior.chains, -1))
+    count, mean = len(free_parameters(posterior.result)[0]), deviance.mean()
+    # Each criterion is the mean of a series, whose Monte Carlo error is therefore its own.
+    series = {
+        "mean_deviance": deviance,
+        "conditional_aic": deviance + count,
+        "conditional_bic": deviance + (np.log(len(design.group)) - 1) * count,
+        "conditional_dic": deviance + (deviance - mean) ** 2 / 2 * deviance.size / max(deviance.size - 1, 1),
+    }
+    stacked = np.stack(list(series.values()))
+    columns = {"value": stacked.mean(axis=(1, 2)), "mcse": monte_carlo_error(stacked)}
+    return pd.DataFrame(columns, index=pd.Index(series, name="criterion"))

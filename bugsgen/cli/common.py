@@ -1,0 +1,61 @@
+"""Options and output that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from bugsgen.model.keys import ENGINES
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+    from xarray import DataTree
+
+NOT_CONVERGED = 3
+PATH = click.Path(path_type=Path)
+COUNT = click.IntRange(min=1)
+
+
+def options(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+seed_option = click.option("--seed", type=click.IntRange(min=0), help="The same seed gives the same draws.")
+length_options = options(
+    click.option("--chains", type=COUNT, help="Number of chains."),
+    click.option("--burnin", type=click.IntRange(min=0), help="Iterations to discard, a chain."),
+    click.option("--draws", type=COUNT, help="Draws to keep, a chain."),
+    click.option("--thin", type=COUNT, help="Keep one iteration in this many."),
+    seed_option,
+)
+sample_options = options(
+    click.option("--engine", type=click.Choice(ENGINES), help="The sampler.  [default: jags]"),
+    length_options,
+    click.option("--ess", type=COUNT, help="The bulk ESS that every parameter must reach.  [default: 200]"),
+    click.option("--max-minutes", type=click.FloatRange(min=0, min_open=True), help="[default: 60]"),
+)
+format_options = options(
+    click.option("--csv", "form", flag_value="csv", help="Print CSV, with every digit."),
+    click.option("--latex", "form", flag_value="latex", help="Print a LaTeX table."),
+)
+
+
+def say(message: str) -> None:
+    click.echo(message, err=True)
+
+
+def show(table: "DataFrame", form: str | None = None) -> None:
+    from bugsgen.reporting.formats import as_csv, as_latex, as_plain
+
+    click.echo({"csv": as_csv, "latex": as_latex}.get(form or "", as_plain)(table), nl=False)
+
+
+def heading(result: "DataTree") -> str:
+    facts, sizes = result.attrs, result["posterior"].sizes
+    return f"{facts['name']}: {sizes['chain']} chains of {sizes['draw']} draws, seed {facts['seed']}"

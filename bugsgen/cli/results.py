@@ -1,0 +1,84 @@
+"""Commands that work on saved results."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import bugsgen
+from bugsgen.cli.common import PATH, format_options, heading, say, show
+from bugsgen.errors import DataError
+from bugsgen.files import prepare_output, write_text
+from bugsgen.model.keys import TIME_UNITS
+
+
+@click.command()
+@click.argument("file", type=PATH)
+@click.option(
+    "--table",
+    default="parameters",
+    metavar="NAME",
+    help="parameters (the default), items, person_covariance, item_covariance, criteria, ppp, item_fit, "
+    "item_pairs, person_fit, persons or reliability.",
+)
+@format_options
+def summary(file: Path, table: str, form: str | None) -> None:
+    """Print the estimates of a saved result, or another of its tables."""
+    from bugsgen.results import open_result
+
+    with open_result(file) as result:
+        found = bugsgen.summary(result, table)
+        if not form:
+            click.echo(heading(result))
+        show(found, form)
+        say(result.attrs["diagnosis"])
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=PATH)
+@format_options
+def compare(files: tuple[Path, ...], form: str | None) -> None:
+    """Rank fits of the same data by how well they predict a new person."""
+    table = bugsgen.compare(*files)
+    if form:
+        return show(table, form)
+    click.echo("PSIS-LOO over persons, with their traits integrated out; best first")
+    show(table.loc[:, :"integration_error"])
+    click.echo("\nThe paper's indices, given each person's traits; lower is better")
+    show(table.loc[:, "conditional_aic":])
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=PATH)
+@click.option("-o", "--output", type=PATH, required=True, metavar="PAGE.html")
+@click.option("--tables", type=PATH, metavar="DIR", help="Also gets every table, as CSV and LaTeX.")
+def report(files: tuple[Path, ...], output: Path, tables: Path | None) -> None:
+    """Write one self-contained page of checks, tables and figures."""
+    bugsgen.report(*files, output=output, tables=tables)
+    say(f"Wrote {output}")
+
+
+@click.command()
+@click.argument("file", type=PATH)
+@click.argument("data", type=PATH, required=False)
+@click.option("-o", "--output", type=PATH, metavar="SCORES.csv", help="[default: print the CSV]")
+@click.option("--plausible", type=click.IntRange(min=0), default=0, help="Add this many plausible values.")
+@click.option("--time-file", type=PATH, help="The new persons' times, if they are kept apart.")
+@click.option("--person-file", type=PATH, help="Their covariates, if they are kept apart.")
+@click.option("--time-unit", type=click.Choice(list(TIME_UNITS)), help="[default: that of the fit's data]")
+def score(file: Path, data: Path | None, output: Path | None, **keys: Any) -> None:
+    """Score new persons; without DATA, those of the fit."""
+    from bugsgen.reporting.formats import as_csv
+
+    if output is None:
+        return show(bugsgen.score(file, data, **keys), "csv")
+    prepare_output(output, ".csv")
+    if output.exists() and not output.read_bytes().startswith(
+        (b"person,theta[", b"person,tau[", b'person,"t')
+    ):
+        raise DataError("this file would be lost, and it holds no scores; choose another name", str(output))
+    write_text(output, as_csv(bugsgen.score(file, data, **keys)))
+    say(f"Wrote {output}")
+
+
+COMMANDS = [summary, compare, report, score]

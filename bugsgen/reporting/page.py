@@ -1,0 +1,73 @@
+"""`report`: one page that opens offline, and leads with whether each fit can be trusted."""
+
+import json
+from collections.abc import Sequence
+from contextlib import ExitStack
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bugsgen.analysis.checks import LEVEL
+from bugsgen.analysis.comparison import difference, open_all, ranking
+from bugsgen.analysis.posterior import Posterior
+from bugsgen.analysis.summaries import TABLES, Tables
+from bugsgen.files import prepare_output, write_text
+from bugsgen.likelihood.identification import constraints, doubts
+from bugsgen.reporting import figures
+from bugsgen.reporting.formats import export, spelled
+from bugsgen.results import Result
+from bugsgen.targets.rendering import render
+
+
+def report(
+    *results: Result | Sequence[Result],
+    output: str | PathLike[str] | None = None,
+    tables: str | PathLike[str] | None = None,
+) -> str:
+    """The page as text, which `output` also gets. The folder `tables` gets every table as CSV and LaTeX."""
+    if output is not None:
+        prepare_output(Path(output), ".html")
+    with ExitStack() as stack:
+        posteriors = open_all(stack, results)
+        apart = next(
+            filter(None, (difference(posteriors[0].design, each.design) for each in posteriors[1:])), ""
+        )
+        comparison = ranking(posteriors) if len(posteriors) > 1 and not apart else None
+        fits = [_fit_context(posterior) for posterior in posteriors]
+    page = render(
+        "report.html.j2", fits=fits, comparison=comparison, apart=apart, spelled=spelled, level=LEVEL
+    )
+    if output is not None:
+        write_text(Path(output), page)
+    if tables is not None:
+        exported: dict[str, pd.DataFrame] = {} if comparison is None else {"comparison": comparison}
+        for number, fit in enumerate(fits, 1):
+            stem = fit["facts"]["name"] + ("" if fit["name"] == fit["facts"]["name"] else f"_{number}")
+            exported |= {f"{stem}_{name}": table for name, table in fit["tables"].items()}
+        export(exported, Path(tables))
+    return page
+
+
+def _fit_context(posterior: Posterior) -> dict[str, Any]:
+    design, source = posterior.design, Tables(posterior)
+    tables = {name: source[name] for name in TABLES}
+    flags = tables["person_fit"].filter(like="flagged_")
+    aberrant = tables["person_fit"][flags.any(axis=1)]
+    return {
+        "name": posterior.name,
+        "facts": dict(posterior.result.attrs),
+        "versions": json.loads(posterior.result.attrs["versions"]),
+        "shape": (posterior.chains, posterior.length),
+        "data": str(design.data),
+        "model": str(design.model),
+        "constraints": constraints(design.layout),
+        "doubts": doubts(design),
+        "tables": tables,
+        "flagged_shares": {name.removeprefix("flagged_"): share for name, share in flags.mean().items()},
+        "aberrant": aberrant.sort_values(list(aberrant.filter(regex="^p_"))[::-1]),
+        "scatter": figures.ability_against_speed(posterior, tables["persons"]),
+        "curves": figures.curves_and_information(posterior),
+        "traces": figures.traces(posterior, tables["parameters"]),
+    }

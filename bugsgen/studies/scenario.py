@@ -1,0 +1,132 @@
+"""One way to generate data: a model, a sample size, and true values. It needs no file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bugsgen.data.dataset import Cells, Data
+from bugsgen.data.settling import settle
+from bugsgen.likelihood.derived import reported
+from bugsgen.likelihood.design import Design
+from bugsgen.model.model import Model
+from bugsgen.model.priors import ScalarPrior
+from bugsgen.studies.truth import Truth
+
+type Covariates = Mapping[str, tuple[str, ...] | ScalarPrior]  # values that repeat in turn, or their law
+type Draw = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Who takes which items."""
+
+    model: Model
+    persons: int
+    missing: float
+    person_covariates: Covariates
+    item_covariates: Covariates
+
+    def design(self, rng: np.random.Generator) -> Design:
+        """With covariates and the observed cells drawn, and the lowest outcome in each of those."""
+        items = self.model.items or ()
+        item, person = np.nonzero(rng.random((len(items), self.persons)) >= self.missing)
+        cells = {}
+        for side in self.model.sides:
+            lowest = np.empty(len(items))
+            for block, members in zip(side.blocks, side.members(items), strict=True):
+                lowest[members] = block.options.get("lowest", 0)
+            cells[side.role.name] = Cells(person, item, lowest[item])
+        columns = (
+            _columns(self.person_covariates, self.persons, rng),
+            _columns(self.item_covariates, len(items), rng),
+        )
+        data = Data(
+            tuple(str(row + 1) for row in range(self.persons)), items, cells, self.model.data, *columns
+        )
+        return Design(settle(self.model, data), data)
+
+
+def _columns(covariates: Covariates, size: int, rng: np.random.Generator) -> dict[str, tuple[str, ...]]:
+    return {
+        name: tuple(
+            np.resize(law, size).tolist()
+            if isinstance(law, tuple)
+            else (f"{x:.6g}" for x in law.draw(rng, (size,)))
+        )
+        for name, law in covariates.items()
+    }
+
+
+@dataclass(frozen=True)
+class Scenario:
+    frame: Frame
+    truth: Truth
+
+    def draw(self, rng: np.random.Generator) -> tuple[Design, Draw]:
+        """A data set, and its true values on the scale that a fit reports."""
+        design = self.frame.design(rng)
+        values, cells = self._parameters(design, rng), dict(design.data.cells)
+        for panel, arguments in design.cell_arguments(
+            {name: np.nan_to_num(each) for name, each in values.items()}
+        ):
+            cells[panel.role.name].value[panel.positions] = panel.block.recorded(
+                panel.head.sample(rng, *arguments)
+            )
+        design = Design(design.model, replace(design.data, cells=cells))
+        batch = {name: each[None, None] for name, each in values.items()}
+        unscaled = np.isnan(values["Sigma_person"]).any()  # persons that are all given keep their own scale
+        if unscaled:
+            batch["Sigma_person"] = np.broadcast_to(
+                np.eye(len(design.model.traits)), batch["Sigma_person"].shape
+            )
+        truth = {name: each[0, 0] for name, (_, each) in reported(design, batch).items()}
+        return design, {
+            name: each for name, each in truth.items() if not (unscaled and name.endswith("_person"))
+        }
+
+    def sample_data(self) -> Data:
+        return self.draw(np.random.default_rng(0))[0].data
+
+    def _parameters(self, design: Design, rng: np.random.Generator) -> Draw:
+        model, values = design.model, {name: each.copy() for name, each in self.truth.given.items()}
+        for name, law in self.truth.laws.items():
+            values[name] = np.where(np.isnan(values[name]), law.draw(rng, values[name].shape), values[name])
+        for name, variable in design.layout.partly_free.items():
+            # An unused location is drawn all the same, so that the other side's is from its own margin.
+            values[name] = np.where(variable.free, values[name], variable.fixed)
+        means = {name: design.item_means(values, name) for name in model.located}
+        values |= {
+            name: np.where(np.isnan(values[name]), means[name], values[name])
+            for name in means
+            if name not in model.hierarchy
+        }
+        if model.hierarchy:
+            given, mean = (
+                np.column_stack([each[name] for name in model.hierarchy]) for each in (values, means)
+            )
+            values |= dict(
+                zip(model.hierarchy, _completed(given, mean, values["Sigma_item"], rng).T, strict=True)
+            )
+        traits = np.hstack([values[side.role.trait] for side in model.sides])
+        for cohort in design.cohorts:
+            own = cohort.own(values)
+            traits[cohort.persons] = _completed(
+                traits[cohort.persons], cohort.means(own).T, own["Sigma_person"], rng
+            )
+        return values | {side.role.trait: traits[:, model.span(side)] for side in model.sides}
+
+
+def _completed(
+    given: np.ndarray, mean: np.ndarray, covariance: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Rows of a multivariate normal, with each NaN drawn given the rest of its row."""
+    known = ~np.isnan(given)
+    if known.all():
+        return given
+    rows = mean + rng.standard_normal(given.shape) @ np.linalg.cholesky(covariance).T
+    for pattern in np.unique(known, axis=0):
+        alike = (known == pattern).all(axis=1)
+        weights = np.linalg.solve(covariance[np.ix_(pattern, pattern)], covariance[pattern])
+        rows[alike] += (given - rows)[np.ix_(alike, pattern)] @ weights
+    return np.where(known, given, rows)

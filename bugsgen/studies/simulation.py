@@ -1,0 +1,132 @@
+"""`simulate`: one data set from a file's true values, as files that `fit` reads."""
+
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bugsgen.data.dataset import Data
+from bugsgen.errors import DataError
+from bugsgen.files import prepare_folder, write_text
+from bugsgen.language.keys import override
+from bugsgen.language.writer import quote, standalone
+from bugsgen.likelihood.derived import reported_dims
+from bugsgen.likelihood.design import Design
+from bugsgen.model.family import ACCURACY
+from bugsgen.model.keys import IN_ORDER, TIME_UNITS, DataKeys, SampleKeys
+from bugsgen.reporting.formats import as_csv
+from bugsgen.studies.plan import Plan, Subject
+from bugsgen.studies.scenario import Draw
+from bugsgen.tables import inert
+from bugsgen.targets.starts import seed_for
+
+
+@dataclass(frozen=True)
+class Simulated:
+    data: Data  # for `fit`
+    table: pd.DataFrame  # the same, in the layout that the model's data keys describe
+    truth: pd.Series  # labelled as `summary` labels the estimates, with the persons too
+    seed: int
+
+
+def simulate(
+    model: Subject, *, seed: int | None = None, output: str | PathLike[str] | None = None
+) -> Simulated:
+    """Draw one data set by the `simulate` block of a model or file, at the first value of each `vary` line.
+
+    `output` gets the table. Beside it go the true values, and a model file that fits them.
+    """
+    plan = Plan(model)
+    seed = seed_for(override(SampleKeys(seed=plan.seed), {"seed": seed}))
+    design, truth = next(plan.conditions()).scenario.draw(np.random.default_rng(seed))
+    keys = _written_keys(design.model.data)
+    simulated = Simulated(
+        replace(design.data, keys=keys), _table(design, keys), _labelled(design, truth), seed
+    )
+    if output is not None:
+        _write(Path(output), design, simulated)
+    return simulated
+
+
+def _written_keys(keys: DataKeys) -> DataKeys:
+    """The model's coding, for one plain file."""
+    time = None if keys.time == IN_ORDER or (keys.time_file and not keys.item) else keys.time
+    return DataKeys(
+        person=keys.person or ("person" if keys.item else None),
+        item=keys.item,
+        response=keys.response,
+        time=time,
+        time_unit=keys.time_unit or "seconds",
+        scores=keys.scores,
+    )
+
+
+def _table(design: Design, keys: DataKeys) -> pd.DataFrame:
+    data = design.data
+    columns: dict[str, pd.Series] = {}
+    logged, offset = TIME_UNITS[str(keys.time_unit)]
+    for side in design.model.sides:
+        cells = data.cells[side.role.name]
+        if side.role == ACCURACY:
+            labels = {score: label for label, score in (keys.scores or {}).items()}
+            values = pd.Series(cells.value).map(labels) if labels else pd.Series(cells.value, dtype="Int64")
+            name = keys.response or ("response" if keys.item else "{item}")
+        else:
+            values = pd.Series(cells.value - offset if logged else np.exp(cells.value - offset))
+            name = keys.time or ("time" if keys.item else "{item}_time")
+        if keys.item:
+            columns |= {keys.item: pd.Series(np.array(data.items)[cells.item]), name: values}
+            continue
+        for at, item in enumerate(data.items):
+            own = slice(*np.searchsorted(cells.item, [at, at + 1]))
+            columns[name.replace("{item}", item)] = values[own].set_axis(cells.person[own])
+    rows = cells.person if keys.item else np.arange(len(data.persons))
+    by_person = ({keys.person: data.persons} if keys.person else {}) | dict(data.person_columns)
+    return pd.DataFrame(
+        {name: pd.Series(np.array(each)[rows]) for name, each in by_person.items()} | columns,
+        range(len(rows)),
+    )
+
+
+def _labelled(design: Design, truth: Draw) -> pd.Series:
+    values, dims = {}, reported_dims(design.layout)
+    for name, array in truth.items():
+        for index in np.argwhere(~np.isnan(array)).tolist():
+            subscript = ", ".join(design.coords[dim][at] for dim, at in zip(dims[name], index, strict=True))
+            values[f"{name}[{subscript}]" if index else name] = array[tuple(index)]
+    return pd.Series(values, name="truth").rename_axis("parameter")
+
+
+def _write(path: Path, design: Design, simulated: Simulated) -> None:
+    data, (truth, fitting, features) = (
+        simulated.data,
+        (path.with_suffix(end) for end in (".truth.csv", ".model.irt", ".items.csv")),
+    )
+    for name in data.items:
+        if inert(name) != name:
+            raise DataError(
+                f"a spreadsheet would run the item name '{name}' as a formula; rename it", str(path)
+            )
+    files = f"file = {quote(path.name)}" + (
+        f"; item_file = {quote(features.name)}" if data.item_columns else ""
+    )
+    heading = f"# The model that simulated these data, with seed {simulated.seed}.\ndata {{ {files} }}\n"
+    texts = {
+        truth: as_csv(simulated.truth.to_frame()),
+        path: simulated.table.to_csv(index=False, lineterminator="\n", float_format="%.15g"),
+        fitting: heading + standalone(replace(design.model, data=data.keys)),
+    }
+    if data.item_columns:
+        texts[features] = pd.DataFrame({"item": data.items, **data.item_columns}).to_csv(
+            index=False, lineterminator="\n"
+        )
+    prepare_folder(path.parent)
+    for each in texts:
+        if each.exists() and not truth.exists():
+            raise DataError(
+                "this file would be lost, and it is not from simulate; choose another name", str(each)
+            )
+    for each, content in texts.items():
+        write_text(each, content)
