@@ -74,6 +74,11 @@ def ranking(posteriors: Sequence[Posterior], draws: int = LOO_DRAWS) -> pd.DataF
     return pd.DataFrame(rows).sort_values("elpd_loo", ascending=False, kind="stable").set_index("model")
 
 
+def halves(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A comparison as people read it: LOO, and the paper's indices."""
+    return table.loc[:, :"integration_error"], table.loc[:, "conditional_aic":]
+
+
 def difference(first: Design, second: Design) -> str:
     """How two designs' observations differ, if they do. The order of items does not count."""
     if first.data.cells.keys() != second.data.cells.keys():

@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 from bugsgen.analysis.posterior import Posterior, over_cohorts
 from bugsgen.errors import DataError
 from bugsgen.likelihood.design import Cohort
-from bugsgen.likelihood.integration import Conditional, Proposal, log_marginal
+from bugsgen.likelihood.integration import Conditional, Proposal
 from bugsgen.results import Result, load_result
 
 _AUDITED_DRAWS = 8
@@ -36,12 +36,12 @@ def marginal_log_likelihood(posterior: Posterior, most: int | None = None) -> Ma
         proposal = Proposal(centre := Conditional(cohort, means), rng)
 
         def closely(conditional: Conditional) -> np.ndarray:
-            return log_marginal(conditional, *proposal.nodes(16 * count))
+            return proposal.log_marginal(conditional, *proposal.nodes(16 * count))
 
         # The same nodes serve every draw, so most of their error is the same too, and can be taken out.
         nodes = proposal.nodes(count)
-        correction = closely(centre) - log_marginal(centre, *nodes)
-        values = [log_marginal(Conditional(cohort, draw), *nodes) + correction for draw in draws]
+        correction = closely(centre) - proposal.log_marginal(centre, *nodes)
+        values = [proposal.log_marginal(Conditional(cohort, draw), *nodes) + correction for draw in draws]
         return np.array(values + [closely(Conditional(cohort, draws[at])) - values[at] for at in audited])
 
     values, misses = np.split(over_cohorts(design, count, work), [len(draws)])

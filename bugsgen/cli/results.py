@@ -39,13 +39,16 @@ def summary(file: Path, table: str, form: str | None) -> None:
 @format_options
 def compare(files: tuple[Path, ...], form: str | None) -> None:
     """Rank fits of the same data by how well they predict a new person."""
+    from bugsgen.analysis.comparison import halves
+
     table = bugsgen.compare(*files)
     if form:
         return show(table, form)
+    loo, paper = halves(table)
     click.echo("PSIS-LOO over persons, with their traits integrated out; best first")
-    show(table.loc[:, :"integration_error"])
+    show(loo)
     click.echo("\nThe paper's indices, given each person's traits; lower is better")
-    show(table.loc[:, "conditional_aic":])
+    show(paper)
 
 
 @click.command()

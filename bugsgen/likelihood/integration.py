@@ -1,14 +1,15 @@
 """Each person's likelihood with their traits integrated out, and draws of those traits.
 
 The traits of a conjugate side are integrated exactly. The others are importance-sampled, at quasi-random
-nodes that are adapted to each person once, at central values of the item and population parameters.
+nodes. These are adapted to each person once, at central values of the item and population parameters, and
+then follow the population from draw to draw.
 """
 
 import itertools
 import math
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 from scipy.stats.qmc import Sobol
 
 from bugsgen.likelihood.design import Cohort
@@ -102,7 +103,7 @@ class Proposal:
     """For each person, a distribution close to the posterior of the remaining traits."""
 
     def __init__(self, centre: Conditional, rng: np.random.Generator) -> None:
-        self.rng, self.size, self.persons = rng, centre.size, len(centre.cohort.persons)
+        self.rng, self.centre, self.size, self.persons = rng, centre, centre.size, len(centre.cohort.persons)
         if not self.size:
             return
         self.mean, covariance = centre.laplace()
@@ -114,6 +115,40 @@ class Proposal:
         spread = np.ascontiguousarray(((nodes - self.mean) * np.sqrt(weights)[:, None]).T)
         trust = (1 / (1 + 2 * self.size * (weights**2).sum(axis=0)))[:, None, None]
         self.root = np.linalg.cholesky(trust * (spread @ spread.mT) + (1 - trust) * covariance)
+        sizes, axes = np.linalg.eigh(
+            (np.linalg.inv(self.root @ self.root.mT) - centre.curvature).mean(axis=0)
+        )
+        self.information = (axes * sizes.clip(0)) @ axes.T  # in the average person's cells
+        self.whitening = self._precision_root(centre)
+
+    def _precision_root(self, conditional: Conditional) -> np.ndarray:
+        """The symmetric one, which turns the nodes least."""
+        sizes, axes = np.linalg.eigh(conditional.curvature.mean(axis=0) + self.information)
+        return (axes * np.sqrt(sizes)) @ axes.T
+
+    def weighed(
+        self, conditional: Conditional, nodes: np.ndarray, log_weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The nodes, moved as a normal posterior would move under this draw, and their terms of the integral."""
+        if self.size:
+            spread, centre = np.linalg.inv(self._precision_root(conditional)), self.centre
+            pull = (
+                conditional.linear
+                - centre.linear
+                - _times(conditional.curvature - centre.curvature, self.mean)
+            )
+            stretch = spread @ self.whitening
+            shift = self.mean - stretch @ self.mean + spread @ spread @ pull
+            nodes = _times(stretch[None], nodes) + shift.astype(nodes.dtype)
+            log_weights = log_weights + float(np.linalg.slogdet(stretch)[1])
+        return nodes, conditional.log_kernel(nodes) + log_weights
+
+    def log_marginal(
+        self, conditional: Conditional, nodes: np.ndarray, log_weights: np.ndarray
+    ) -> np.ndarray:
+        terms = self.weighed(conditional, nodes, log_weights)[1]
+        largest = terms.max(axis=0)
+        return conditional.constant + largest + np.log(np.exp(terms - largest).sum(axis=0))
 
     def nodes(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Nodes as (node, trait, person), and log weights that make a sum over them an integral."""
@@ -130,14 +165,10 @@ class Proposal:
         return nodes, volume.astype(np.float32) - (below + above).sum(axis=1)
 
 
-def log_marginal(conditional: Conditional, nodes: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
-    return conditional.constant + logsumexp(conditional.log_kernel(nodes) + log_weights, axis=0)
-
-
 def resample(conditional: Conditional, proposal: Proposal, nodes: int, count: int) -> np.ndarray:
     """Draws of every trait, as (draw, trait, person), by systematic resampling of fresh nodes."""
-    points, log_weights = proposal.nodes(nodes)
-    shares = softmax(conditional.log_kernel(points) + log_weights, axis=0).cumsum(axis=0)
+    points, terms = proposal.weighed(conditional, *proposal.nodes(nodes))
+    shares = softmax(terms, axis=0).cumsum(axis=0)
     marks = (
         proposal.rng.permuted(np.indices((count, proposal.persons))[0], axis=0)
         + proposal.rng.random(proposal.persons)

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from bugsgen.analysis.checks import LEVEL
-from bugsgen.analysis.comparison import difference, open_all, ranking
+from bugsgen.analysis.comparison import difference, halves, open_all, ranking
 from bugsgen.analysis.posterior import Posterior
 from bugsgen.analysis.summaries import TABLES, Tables
 from bugsgen.files import prepare_output, write_text
@@ -37,7 +37,12 @@ def report(
         comparison = ranking(posteriors) if len(posteriors) > 1 and not apart else None
         fits = [_fit_context(posterior) for posterior in posteriors]
     page = render(
-        "report.html.j2", fits=fits, comparison=comparison, apart=apart, spelled=spelled, level=LEVEL
+        "report.html.j2",
+        fits=fits,
+        comparison=None if comparison is None else halves(comparison),
+        apart=apart,
+        spelled=spelled,
+        level=LEVEL,
     )
     if output is not None:
         write_text(Path(output), page)

@@ -145,3 +145,9 @@ class OpenBugs(Literal):
 
 class Nimble(Literal):
     brackets = ("code <- nimbleCode({", "})")
+
+    def data(self) -> Values:
+        # To R a vector of one is a scalar, which NIMBLE will not subscript. The second entry is never read.
+        return {
+            name: value.repeat(2) if value.shape == (1,) else value for name, value in super().data().items()
+        }
