@@ -129,7 +129,7 @@ class Proposal:
     def weighed(
         self, conditional: Conditional, nodes: np.ndarray, log_weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The nodes, moved as a normal posterior would move under this draw, and their terms of the integral."""
+        """The nodes, moved as a normal posterior would under this draw, and their terms of the integral."""
         if self.size:
             spread, centre = np.linalg.inv(self._precision_root(conditional)), self.centre
             pull = (

@@ -77,7 +77,7 @@ class Chain:
 
     def close(self) -> None:
         """End the run, whose thread may be waiting to hand a draw over."""
-        self._queue.maxsize = 0
+        self._queue.maxsize = self._length
         with suppress(Empty):
             self._queue.get_nowait()
         if not self._finished:
