@@ -7,6 +7,9 @@ import pandas as pd
 from scipy import special, stats
 
 import bugsgen
+from bugsgen.analysis.convergence import judge
+from bugsgen.results import build_result
+from bugsgen.targets.starts import starts
 
 ROOT = Path(__file__).parent.parent
 ITEMS = [f"i{number}" for number in range(1, 8)]
@@ -78,3 +81,37 @@ def assert_same_posterior(first, second):
     ratio = np.log(first["sd"] / second["sd"]).abs()[~second.index.str.startswith("Sigma_item")]
     allowed = (0.1 + 3 * np.sqrt(1 / first["ess_bulk"] + 1 / second["ess_bulk"]))[ratio.index]
     assert (ratio < allowed).all(), (ratio / allowed).nlargest(5)
+
+
+def start_draw(design, seed=1):
+    """A starting point as a whole draw, with no parameter at a special value."""
+    (start,), model, rng = starts(design, 1, seed), design.model, np.random.default_rng(seed)
+    draw = {side.role.trait: start.person[:, model.span(side)] for side in model.sides} | start.values
+    for name, variable in design.layout.independent.items():
+        if name.startswith(("beta_t", "dif_", "mu_person")):
+            draw[name] = variable.assemble(np, rng.normal(0, 0.4, variable.free.sum()))
+    for name in model.located:
+        variable = design.layout.item_variables[name]
+        values = design.item_means(draw, name) + np.linspace(-0.3, 0.3, len(variable.free))
+        draw[name] = variable.assemble(np, values[variable.free])
+    draw |= {"Sigma_item": start.item_covariance} if model.hierarchy else {}
+    return draw | {"Sigma_person": np.broadcast_to(start.person_covariance, design.shapes["Sigma_person"])}
+
+
+def result_from(design, spread=0.05):
+    """A result without sampling: draws scattered around a starting point."""
+    rng = np.random.default_rng(1)
+    draws = {
+        name: value * rng.lognormal(0, spread, (2, 30, *[1] * np.ndim(value)))
+        for name, value in start_draw(design).items()
+    }
+    facts = {
+        "engine": "none",
+        "form": "none",
+        "code": "",
+        "seed": 1,
+        "burnin": 0,
+        "thin": 1,
+        "stopped": "draws",
+    }
+    return judge(build_result(design, draws, **facts), ess_target=1)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from family_cases import CASES, case, log_likelihood, table
 from scipy import stats
-from support import assert_same_posterior
+from support import assert_same_posterior, start_draw
 from test_targets import execute, require
 
 import bugsgen
@@ -24,19 +24,6 @@ every_case = pytest.mark.parametrize("name", CASES)
 
 def quick(*names):
     return [name if name in names else pytest.param(name, marks=pytest.mark.slow) for name in CASES]
-
-
-def start_draw(design, seed=1):
-    """A starting point as a whole draw."""
-    (start,), model = starts(design, 1, seed), design.model
-    draw = {side.role.trait: start.person[:, model.span(side)] for side in model.sides} | start.values
-    for name in model.located:
-        variable, values = (
-            design.layout.item_variables[name],
-            design.item_means(draw, name) + np.arange(7) / 9,
-        )
-        draw[name] = variable.assemble(np, values[variable.free])
-    return draw | {"Sigma_person": np.broadcast_to(start.person_covariance, design.shapes["Sigma_person"])}
 
 
 def as_reported(design, draw):
