@@ -1,4 +1,4 @@
-"""How time and memory grow with the number of persons, on simulated data with 60 items and 4 dimensions."""
+"""How a NUTS fit and its gradient grow with the persons, on simulated data with 60 items and 4 dimensions."""
 
 import subprocess
 import sys
@@ -22,7 +22,7 @@ def gradient_ms(path):
     from bugsgen.engines.nuts.compiling import for_one_fit
     from bugsgen.engines.nuts.sampler import Density
     from bugsgen.likelihood.identification import design_for
-    from bugsgen.targets.starts import starts
+    from bugsgen.likelihood.starts import starts
 
     design = design_for(bugsgen.load(path), None)
     (start,) = starts(design, 1, seed=1)
@@ -57,11 +57,8 @@ def main(sizes):
             folder, (text, frame) = Path(name), simulate(persons, items=60, dimensions=4)
             frame.to_csv(folder / "data.csv", index=False)
             (path := folder / "m.irt").write_text(text + '; data { file = "data.csv" }')
-            row = {"cells": frame.size, "check s": command("check", path)[1]}
-            for to in ("openbugs", "jags", "nimble", "stan"):
-                row[f"{to} folder s"] = command("generate", path, "--to", to, "-o", folder / to)[1]
             fit = command("fit", path, "-o", folder, "--engine", "nuts", "--seed", 1)
-            row |= dict(zip(["nuts status", "nuts s", "nuts MB"], fit, strict=True))
+            row = {"cells": frame.size, **dict(zip(["status", "seconds", "MB"], fit, strict=True))}
             rows[persons] = row | {"gradient ms": pool.submit(gradient_ms, path).result()}
     click.echo(pd.DataFrame(rows).to_string(float_format="{:.2f}".format))
 

@@ -53,7 +53,7 @@ def replacing(path: Path) -> Iterator[Path]:
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
         temporary.replace(path)
-    except (OSError, RuntimeError) as error:  # HDF5 reports a full disk as either
-        raise DataError(f"cannot write this file: {error}", str(path)) from None
+    except OSError as error:
+        raise DataError(f"cannot write this file: {error.strerror}", str(path)) from None
     finally:
         temporary.unlink(missing_ok=True)

@@ -14,7 +14,7 @@ import numpy as np
 import xarray as xr
 
 from bugsgen.data.dataset import Cells, Data
-from bugsgen.errors import DataError
+from bugsgen.errors import DataError, listing
 from bugsgen.files import replacing
 from bugsgen.language.loader import parse
 from bugsgen.language.writer import standalone
@@ -24,6 +24,7 @@ from bugsgen.model.layout import Layout
 
 FORMAT_VERSION = 1
 _FORMAT = "bugsgen_format"
+_GROUPS = ("posterior", "observed_data", "constant_data")
 SAMPLE_STATS = ("diverging", "n_steps", "step_size", "energy", "lp")
 
 type Result = xr.DataTree | str | PathLike[str]
@@ -60,10 +61,8 @@ def build_result(design: Design, draws: Mapping[str, np.ndarray], **facts: Any) 
 
 def _data_groups(design: Design) -> dict[str, xr.Dataset]:
     model, data = design.model, design.data
-    observed, constant = (
-        xr.Dataset(),
-        xr.Dataset(coords={"person": list(data.persons), "item": list(data.items)}),
-    )
+    observed = xr.Dataset()
+    constant = xr.Dataset(coords={"person": list(data.persons), "item": list(data.items)})
     for side in model.sides:
         outcome, cells = side.role.outcome, data.cells[side.role.name]
         observed[outcome] = (f"{outcome}_cell", cells.value)
@@ -103,16 +102,8 @@ def design_of(result: xr.DataTree) -> Design:
         for side in model.sides
     }
     columns = [
-        dict(
-            zip(
-                constant[f"{kind}_column"].values.tolist(),
-                map(tuple, constant[name].values.tolist()),
-                strict=True,
-            )
-        )
-        if (name := f"{kind}_covariates") in constant
-        else {}
-        for kind in ("person", "item")
+        {row[f"{kind}_column"].item(): tuple(row.values.tolist()) for row in constant.get(name, ())}
+        for kind, name in (("person", "person_covariates"), ("item", "item_covariates"))
     ]
     persons = tuple(constant["person"].values.tolist())
     return Design(model, Data(persons, model.items or (), cells, model.data, *columns))
@@ -131,8 +122,9 @@ def _versions() -> dict[str, str]:
 
 def save_result(result: xr.DataTree, path: str | PathLike[str]) -> None:
     """Write a result as netCDF. A file already there stays whole until the new one is."""
+    content = result.to_netcdf(engine="h5netcdf")  # in memory first: HDF5 crashes when a disk fills up
     with replacing(Path(path)) as temporary:
-        result.to_netcdf(temporary, engine="h5netcdf")
+        temporary.write_bytes(content)
 
 
 def open_result(path: str | PathLike[str]) -> xr.DataTree:
@@ -144,13 +136,16 @@ def open_result(path: str | PathLike[str]) -> xr.DataTree:
     except (OSError, ValueError):
         raise DataError("this is not a whole netCDF file", str(path)) from None
     found = result.attrs.get(_FORMAT)
-    if found != FORMAT_VERSION:
-        result.close()
-        cause = (
-            "bugsgen did not write this file" if found is None else f"format {found} needs a later bugsgen"
-        )
-        raise DataError(cause, str(path))
-    return result
+    if found is None:
+        cause = "bugsgen did not write this file"
+    elif found != FORMAT_VERSION:
+        cause = f"format {found} needs a later bugsgen"
+    elif absent := [group for group in _GROUPS if group not in result.children]:
+        cause = f"this result has lost its {listing(absent)}"
+    else:
+        return result
+    result.close()
+    raise DataError(cause, str(path))
 
 
 def load_result(path: str | PathLike[str]) -> xr.DataTree:

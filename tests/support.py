@@ -8,8 +8,8 @@ from scipy import special, stats
 
 import bugsgen
 from bugsgen.analysis.convergence import judge
+from bugsgen.likelihood.starts import starts
 from bugsgen.results import build_result
-from bugsgen.targets.starts import starts
 
 ROOT = Path(__file__).parent.parent
 ITEMS = [f"i{number}" for number in range(1, 8)]
@@ -102,9 +102,14 @@ def result_from(design, spread=0.05):
     """A result without sampling: draws scattered around a starting point."""
     rng = np.random.default_rng(1)
     draws = {
-        name: value * rng.lognormal(0, spread, (2, 30, *[1] * np.ndim(value)))
+        name: value * np.exp(-abs(rng.normal(0, spread, (2, 30, *[1] * np.ndim(value)))))  # still in range
         for name, value in start_draw(design).items()
     }
+    draws["Sigma_person"] += np.eye(len(design.model.traits)) * rng.uniform(
+        0, spread, draws["Sigma_person"].shape
+    )
+    if "Sigma_item" in draws:
+        draws["Sigma_item"] += np.eye(len(design.model.hierarchy)) * rng.uniform(0, spread, (2, 30, 1, 1))
     facts = {
         "engine": "none",
         "form": "none",

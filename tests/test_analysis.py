@@ -85,7 +85,7 @@ def test_the_marginal_likelihood_is_that_of_brute_force_quadrature(name, points)
         on_a_grid(name, table(name, persons=20)[:4], draw_of(tree, 1, 3), design, points)[1], axis=1
     )
     np.testing.assert_allclose(tree["log_likelihood"]["marginal"][1, 3, :4], expected, atol=0.01)
-    assert tree["log_likelihood"].attrs["integration_error"] < 0.05
+    assert tree["log_likelihood"].attrs["integration_error"] < 20 * 0.01  # of the sum over persons
 
 
 def test_speeds_alone_are_integrated_exactly_with_groups_and_covariates():

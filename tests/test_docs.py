@@ -1,26 +1,54 @@
+"""The manual's examples run, each page in a folder of its own."""
+
 import re
+import shlex
 import shutil
 
 import pytest
 from support import ROOT
 
 import bugsgen
+from bugsgen.families import FAMILIES
 from bugsgen.language.loader import load_all
 
-
-def blocks(language):
-    pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    return [text for page in pages for text in re.findall(f"```{language}\n(.*?)```", page.read_text(), re.S)]
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/*/README.md")]
 
 
-@pytest.mark.parametrize("text", blocks("irt"), ids=lambda text: text.split("\n")[0])
-def test_every_model_in_the_docs_generates_code(tmp_path, text):
-    (tmp_path / "m.irt").write_text(text)
-    assert all("model {" in bugsgen.generate(model) for model in load_all(tmp_path / "m.irt").values())
-
-
-def test_the_python_in_the_readme_runs(tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_the_examples_run_and_the_links_lead_somewhere(page, tmp_path, monkeypatch, cli):
+    text = page.read_text()
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    shutil.copy(ROOT / "examples/quickstart/simulated.csv", tmp_path)
     monkeypatch.chdir(tmp_path)
-    exec(blocks("python")[0], {})
-    assert "Sigma_item[d, xi]" in capsys.readouterr().out
+    name = next(iter(re.findall(r"Save this as `(.*?)`", text)), "m.irt")
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.S):
+        if language == "irt":
+            (tmp_path / name).write_text(block)
+            assert all("model {" in bugsgen.generate(model) for model in load_all(name).values())
+        elif language == "sh":
+            for line in block.splitlines():
+                assert (ran := cli(*shlex.split(line)[1:])).exit_code == 0, ran.output
+        else:
+            exec(block, {})
+    for path, anchor in re.findall(r"\]\(([\w/.-]+)#?([\w-]*)\)", text):
+        assert (target := page.parent / path).exists()
+        assert not anchor or f"# {anchor}\n" in target.read_text().lower().replace(" ", "-").replace(
+            "#-", "# "
+        )
+
+
+def test_every_family_is_in_the_manual():
+    text = (ROOT / "docs/families.md").read_text()
+    assert [name for name in FAMILIES if f"\n| `{name}" not in text] == []
+
+
+def test_the_contributors_family_works_from_its_one_file(monkeypatch):
+    names = {}
+    exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs/families.md").read_text(), re.S)[0], names)
+    monkeypatch.setitem(FAMILIES, "sloped_poisson", names["sloped_poisson"])
+    truth = "persons = 300; var(theta) = 1; d = 1; a = 0.2, 0.5, 0.8"
+    model = bugsgen.parse(f"items i1 .. i3; accuracy ~ sloped_poisson; simulate {{ {truth} }}")
+    data = bugsgen.simulate(model, seed=1).data
+    result = bugsgen.fit(model, data, chains=1, burnin=200, draws=200, seed=1, progress=False)
+    assert bugsgen.summary(result, "items")["a[general]"].tolist() == pytest.approx([0.2, 0.5, 0.8], abs=0.15)

@@ -14,8 +14,8 @@ from bugsgen.families import FAMILIES
 from bugsgen.language.writer import standalone
 from bugsgen.likelihood.derived import reported
 from bugsgen.likelihood.identification import design_for
+from bugsgen.likelihood.starts import starts
 from bugsgen.model.priors import Beta, Normal
-from bugsgen.targets.starts import starts
 from bugsgen.targets.tools import TARGETS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -177,3 +177,51 @@ def test_the_engines_agree(name):
     keys = {"chains": 2, "seed": 1, "progress": False, "max_minutes": 3}
     nuts, jags = (bugsgen.fit(*case(name, persons=60), engine=engine, **keys) for engine in ("nuts", "jags"))
     assert_same_posterior(*(bugsgen.summary(each).filter(regex=r"^(?!b\[)", axis=0) for each in (nuts, jags)))
+
+
+TRUE_VALUES = {
+    "a": "lognormal(0.2, sd=0.2)",
+    "phi": "lognormal(0, sd=0.2)",
+    "c": "beta(5, 17)",
+    "u": "beta(19, 2)",
+    "gap": "lognormal(0.2, sd=0.2)",
+    "position": "normal(0.5, sd=0.2)",
+    "omega": "lognormal(0.6, sd=0.2)",
+    "shape": "lognormal(1, sd=0.2)",
+    "mu_xi": "4",
+}
+
+
+def experiment(name, persons):
+    """The case's settled model, with a true value for everything that it has."""
+    settled = design_for(*case(name))
+    model, layout = settled.model, settled.layout
+    lines = [f"{key} = {TRUE_VALUES.get(key, 'normal(0.3, sd=0.4)')}" for key in layout.independent]
+    lines += [f"var({key}) = {0.8 if key in ('theta', 'd') else 0.2}" for key in model.hierarchy]
+    lines += ["cor(d, xi) = -0.3"] * (len(model.hierarchy) == 2)
+    spreads = [1 if "theta" in trait else 0.5 for trait in model.traits]
+    covariance = np.outer(spreads, spreads) * (0.3 + 0.7 * np.eye(len(spreads)))
+    lines += [f"Sigma_person = {np.broadcast_to(covariance, settled.shapes['Sigma_person']).tolist()}"]
+    columns = {"ses": "normal(10, sd=1)", "sex": "F, M", "words": "3, 1, 2, 5, 4", "kind": "u, v"}
+    lines += [f"covariate({key}) = {value}" for key, value in columns.items() if key in CASES[name][0]]
+    return bugsgen.parse(standalone(model) + f"simulate {{ persons = {persons}; {'; '.join(lines)} }}")
+
+
+@every_case
+def test_simulated_data_are_read_back_and_suit_the_model(name, tmp_path):
+    drawn = bugsgen.simulate(experiment(name, 50), seed=1, output=tmp_path / "s.csv")
+    read = design_for(bugsgen.load(tmp_path / "s.model.irt"), None).data
+    for side, cells in read.cells.items():
+        np.testing.assert_allclose(cells.value, drawn.data.cells[side].value)
+
+
+@pytest.mark.slow
+@every_case
+def test_a_study_recovers_the_true_values(name, tmp_path):
+    keys = {"engine": "nuts", "chains": 2, "burnin": 200, "draws": 300, "workers": 1, "progress": False}
+    found = bugsgen.study(experiment(name, 600), tmp_path, replications=1, seed=1, **keys).recovery
+    coverage = found.groupby("level")["coverage"].mean()
+    print(coverage.to_dict())
+    assert coverage["person"] == pytest.approx(0.95, abs=0.04)
+    assert min(coverage["item"], coverage["population"]) >= 0.7
+    assert (found.query("level == 'person'")["correlation"] > 0.4).all()

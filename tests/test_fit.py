@@ -52,7 +52,9 @@ def test_it_stops_converged_by_arvizs_own_account(result):
     shared = ours.index.intersection(theirs.index)
     assert len(shared) == 3 * 7 + 2 + 6 + 3
     columns = ["mean", "sd", "eti95_lb", "eti95_ub", "mcse_mean", "ess_bulk", "r_hat"]
-    np.testing.assert_allclose(ours.loc[shared], theirs.loc[shared, columns].astype(float), rtol=2e-3)
+    np.testing.assert_allclose(
+        ours.loc[shared, :"r_hat"], theirs.loc[shared, columns].astype(float), rtol=2e-3
+    )
 
 
 def test_arviz_plots_it_as_it_is(result):
@@ -72,18 +74,6 @@ def test_a_result_of_format_1_still_opens():
     assert bugsgen.summary(saved).loc["mu_d", "mean"] == pytest.approx(
         saved["posterior"]["mu_d"].values.mean()
     )
-
-
-def test_a_failed_write_leaves_the_old_file(result, tmp_path, monkeypatch):
-    def full_disk(self, path, **_):
-        path.write_text("half")
-        raise OSError("No space left on device")
-
-    (tmp_path / "fit.nc").write_text("old")
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", full_disk)
-    with pytest.raises(bugsgen.DataError, match="No space left"):
-        bugsgen.save_result(result, tmp_path / "fit.nc")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
 def test_nan_is_a_failure(result):

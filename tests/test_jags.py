@@ -10,8 +10,8 @@ from support import ROOT, STRUCTURES, assert_same_posterior, log_likelihood, sim
 import bugsgen
 from bugsgen.engines.jags import JagsChain
 from bugsgen.likelihood.identification import design_for
+from bugsgen.likelihood.starts import starts
 from bugsgen.targets.bugs import Literal
-from bugsgen.targets.starts import starts
 from bugsgen.targets.tuned import Tuned
 
 pyjags = pytest.importorskip("pyjags")

@@ -77,7 +77,7 @@ def test_a_file_typed_on_windows(folder):
 @pytest.mark.parametrize(
     ("text", "place", "cause"),
     [
-        ("accuracy rasch", "1:10", "expected '~'"),
+        ("accuracy rasch", "1:10", "expected '[' or '~'"),
         ("acuracy ~ rasch", "1:1", "did you mean 'accuracy'"),
         ("accuracy ~ rash", "1:12", "did you mean 'rasch'"),
         ("time ~ rasch", "1:8", "unknown time family 'rasch'"),

@@ -13,7 +13,7 @@ from bugsgen.engines.nuts import chain
 from bugsgen.engines.nuts.sampler import Density
 from bugsgen.likelihood import grid
 from bugsgen.likelihood.identification import design_for
-from bugsgen.targets.starts import starts
+from bugsgen.likelihood.starts import starts
 
 pytestmark = pytest.mark.filterwarnings("ignore::bugsgen.ConvergenceWarning")
 

@@ -78,7 +78,8 @@ def test_an_item_that_is_half_given_is_drawn_given_that_half():
 )
 def test_the_written_files_are_read_as_the_same_data(tmp_path, keys):
     structure = "regress theta on ses, sex; regress xi on words\n" + keys
-    stated = "covariate(ses) = normal(5, sd=2); covariate(sex) = F, M; covariate(words) = 1, 2, 4; beta_theta = 0.3, 1; beta_xi = 0.1"
+    stated = "covariate(ses) = normal(5, sd=2); covariate(sex) = F, M; covariate(words) = 1, 2, 4"
+    stated += "; beta_theta = 0.3, 1; beta_xi = 0.1"
     drawn = simulate(
         ("accuracy ~ rasch", f"accuracy ~ rasch\n{structure}"),
         ("omega = 2", f"omega = 2; {stated}"),

@@ -20,9 +20,8 @@ _DRAWS = 400
 _FEWEST_CELLS = 20  # behind a test
 _MOST_PAIRED_ITEMS = 2000
 
-type Statistic = tuple[
-    np.ndarray, np.ndarray
-]  # a size to report, and the observed and replicated test values
+# A size to report, and the observed and the replicated test values.
+type Statistic = tuple[np.ndarray, np.ndarray]
 
 
 class _Tally:
@@ -54,6 +53,9 @@ class Checks:
             keys = (cells.item * self.persons + cells.person for cells in self.cells.values())
             both, *self.common = np.intersect1d(next(keys), next(keys), return_indices=True)
             self.item_cells["both"] = both // self.persons
+        self.counts = {
+            side: np.bincount(items, minlength=len(self.items)) for side, items in self.item_cells.items()
+        }
         self.tallies: dict[tuple[str, str], _Tally] = defaultdict(_Tally)
         self.rng = np.random.default_rng(0)
         for draw in posterior.draws(_DRAWS):
@@ -79,13 +81,10 @@ class Checks:
     def _association(self, side: str, first: np.ndarray, second: np.ndarray) -> Statistic:
         """A correlation for each item. The test scales a sum by its own terms, to tame rare responses."""
         products = first * second
-        total, lengths = (
-            self._by_item(side, products),
-            [self._by_item(side, np.atleast_2d(x)[0] ** 2)[0] for x in (first, second)],
-        )
-        return total[0] / np.sqrt(lengths[0] * lengths[1] + 1e-30), total / np.sqrt(
-            self._by_item(side, products**2) + 1e-30
-        )
+        total = self._by_item(side, products)
+        lengths = [self._by_item(side, np.atleast_2d(x)[0] ** 2)[0] for x in (first, second)]
+        correlation = total[0] / np.sqrt(lengths[0] * lengths[1] + 1e-30)
+        return correlation, total / np.sqrt(self._by_item(side, products**2) + 1e-30)
 
     def _statistics(
         self, draw: Values, found: dict[Role, Residuals]
@@ -97,9 +96,7 @@ class Checks:
             yield (side, "whole"), (squared[0].sum(), squared.sum(axis=1))
             infit = self._by_item(side, own.raw**2) / (self._by_item(side, own.variance) + 1e-30)
             yield (side, "infit"), (infit[0], infit)
-            level = self._by_item(side, own.expected)[0] / np.bincount(
-                cells.item, minlength=len(self.items)
-            ).clip(1)
+            level = self._by_item(side, own.expected)[0] / self.counts[side].clip(1)
             yield (side, "slope"), self._association(side, own.raw, own.expected - level[cells.item])
             if role == TIME:
                 yield (side, "skew"), self._association(side, pearson, squared - 1)
@@ -122,8 +119,7 @@ class Checks:
             squares = table * table
             totals.append((table @ table.T)[first, second])
             tests.append(totals[-1] / np.sqrt((squares @ squares.T)[first, second] + 1e-30))
-        count = np.bincount(self.cells[role].item, minlength=len(self.items)).clip(1)
-        sd = np.sqrt(self._by_item(role.name, raw[0] ** 2)[0] / count + 1e-30)
+        sd = np.sqrt(self._by_item(role.name, raw[0] ** 2)[0] / self.counts[role.name].clip(1) + 1e-30)
         return totals[0] / (shared * sd[first] * sd[second]), np.array(tests, float)
 
     def _speed_surprise(self, draw: Values) -> np.ndarray:
@@ -145,19 +141,12 @@ class Checks:
         return pd.DataFrame(rows, pd.Index(tallies, name="side"), ["observed", "replicated", "ppp"])
 
     def item_fit(self) -> pd.DataFrame:
-        tables = [
-            pd.DataFrame(
-                {
-                    "item": self.items,
-                    "side": side,
-                    "check": check,
-                    "value": each.size / each.count,
-                    "z": each.z,
-                }
-            )[np.bincount(self.item_cells[side], minlength=len(self.items)) >= _FEWEST_CELLS]
-            for (side, check), each in self.tallies.items()
-            if check in ("infit", "slope", "skew", "dependence")
-        ]
+        tables = []
+        for (side, check), each in self.tallies.items():
+            if check in ("infit", "slope", "skew", "dependence"):
+                names = {"item": self.items, "side": side, "check": check}
+                table = pd.DataFrame(names | {"value": each.size / each.count, "z": each.z})
+                tables.append(table[self.counts[side] >= _FEWEST_CELLS])
         return _flagged(pd.concat(tables))
 
     def item_pairs(self) -> pd.DataFrame:

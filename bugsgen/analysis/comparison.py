@@ -57,9 +57,9 @@ def ranking(posteriors: Sequence[Posterior], draws: int = LOO_DRAWS) -> pd.DataF
             {
                 "model": posterior.name,
                 "elpd_loo": loo.pointwise.sum(),
-                "se": root * loo.pointwise.std(),
+                "se": root * loo.pointwise.std(ddof=1),
                 "elpd_diff": gap.sum(),
-                "se_diff": root * gap.std(),
+                "se_diff": root * gap.std(ddof=1),
                 "p_loo": loo.effective_parameters,
                 "high_pareto_k": loo.unreliable,
                 "integration_error": loo.integration_error,
@@ -97,7 +97,8 @@ def difference(first: Design, second: Design) -> str:
 
 
 def _observations(design: Design, name: str) -> np.ndarray:
-    cells, censored = design.data.cells[name], np.zeros(len(design.data.cells[name]))
+    cells = design.data.cells[name]
+    censored = np.zeros(len(design.data.cells[name]))
     for role, panels in design.everyone.panels.items():
         for panel in panels if role.name == name else ():
             censored[panel.positions] = panel.censored

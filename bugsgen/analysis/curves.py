@@ -20,14 +20,14 @@ def item_curves(posterior: Posterior, dimension: int, abilities: np.ndarray) -> 
     expected, information = np.empty((2, len(design.data.items), len(abilities)))
     for panel in design.everyone.panels[ACCURACY]:
         item, point = np.indices((len(panel.items), len(abilities))).reshape(2, -1)
-        grid, head = Grid(Cells(point, item, 0.0 * item), len(abilities), len(panel.items)), panel.head
+        grid = Grid(Cells(point, item, 0.0 * item), len(abilities), len(panel.items))
+        head = panel.head
         here, beside = (panel.arguments(posterior.means, at, grid) for at in (traits, traits + step))
         expected[panel.items], variance = head.moments(np, *here)
         if isinstance(head, Discrete) and head.top < MOST_CATEGORIES:
             roots = np.sqrt(head.probabilities(np, *beside)) - np.sqrt(head.probabilities(np, *here))
             information[panel.items] = 4 * ((roots / _DELTA) ** 2).sum(axis=0)
         else:  # counts, whose mean holds all their information
-            information[panel.items] = (
-                (head.moments(np, *beside)[0] - expected[panel.items]) / _DELTA
-            ) ** 2 / variance
+            slope = (head.moments(np, *beside)[0] - expected[panel.items]) / _DELTA
+            information[panel.items] = slope**2 / variance
     return expected, information

@@ -13,6 +13,7 @@ from bugsgen.likelihood.design import Cohort
 from bugsgen.likelihood.integration import Conditional, Proposal
 from bugsgen.results import Result, load_result
 
+_NODES = {0: 1, 1: 16, 2: 32, 3: 64, 4: 64}  # by the number of traits that are not integrated exactly
 _AUDITED_DRAWS = 8
 _FEW_PERSONS = 500  # below which the parameters move so much between draws that more nodes are needed
 
@@ -27,10 +28,9 @@ class Marginal:
 def marginal_log_likelihood(posterior: Posterior, most: int | None = None) -> Marginal:
     design, draws = posterior.design, list(posterior.draws(most, persons=False))
     remaining = sum(len(side.dimensions) for side in design.model.sides if not side.is_conjugate)
-    count = {0: 1, 1: 16, 2: 32, 3: 64, 4: 64}.get(remaining, 128) * (
-        4 if len(design.group) < _FEW_PERSONS else 1
-    )
-    audited, means = np.linspace(0, len(draws) - 1, _AUDITED_DRAWS).astype(int), posterior.means
+    count = _NODES.get(remaining, 128) * (4 if len(design.group) < _FEW_PERSONS else 1)
+    audited = np.linspace(0, len(draws) - 1, _AUDITED_DRAWS).astype(int)
+    means = posterior.means
 
     def work(cohort: Cohort, rng: np.random.Generator) -> np.ndarray:
         proposal = Proposal(centre := Conditional(cohort, means), rng)

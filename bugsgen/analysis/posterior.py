@@ -21,7 +21,8 @@ class Posterior:
     def __init__(self, result: xr.DataTree) -> None:
         self.result, self.name = result, str(result.attrs["name"])
         self.variables = result.children["posterior"].dataset
-        self.chains, self.length = self.variables.sizes["chain"], self.variables.sizes["draw"]
+        self.chains = self.variables.sizes["chain"]
+        self.length = self.variables.sizes["draw"]
 
     @cached_property
     def design(self) -> Design:

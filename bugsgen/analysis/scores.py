@@ -49,7 +49,8 @@ def _design_of_new(fitted: Design, data: Source, keys: dict[str, Any]) -> Design
 
 def _new_persons(posterior: Posterior, design: Design, plausible: int) -> pd.DataFrame:
     """Draws of the parameters carry the items' uncertainty; the new persons do not change them."""
-    draws, means = list(posterior.draws(_PARAMETER_DRAWS, persons=False)), posterior.means
+    draws = list(posterior.draws(_PARAMETER_DRAWS, persons=False))
+    means = posterior.means
 
     def work(cohort: Cohort, rng: np.random.Generator) -> np.ndarray:
         proposal = Proposal(Conditional(cohort, means), rng)

@@ -29,21 +29,13 @@ def person_columns(
 
 
 def item_columns(model: Model, tables: list[Table | None], items: tuple[str, ...], keys: DataKeys) -> Columns:
-    covariates, spellings = (
-        {fold(term.column) for term in model.item_terms},
-        {fold(item): item for item in items},
-    )
+    covariates = {fold(term.column) for term in model.item_terms}
+    spellings = {fold(item): item for item in items}
 
     def owners(table: Table) -> Sequence[str]:
         first = [table.header[0]] if fold(table.header[0]) not in covariates else []
-        name = next(
-            (
-                name
-                for name in (keys.item, "item", *first)
-                if name is not None and table.find(name) is not None
-            ),
-            None,
-        )
+        candidates = (name for name in (keys.item, "item", *first) if name is not None)
+        name = next((name for name in candidates if table.find(name) is not None), None)
         if name is None and len(table) != len(items):
             raise DataError(f"its {len(table)} rows name no items, and there are {len(items)}", table.source)
         known = set(items)
@@ -82,12 +74,8 @@ def _column(
 
 def _cells(term: Term, table: Table, column: int) -> Sequence[str]:
     cells = table.columns[column]
-    refuse(
-        table,
-        column,
-        np.array([cell in BLANKS for cell in cells]),
-        "is a missing covariate; fill it in, or leave the row out",
-    )
+    blank = np.array([cell in BLANKS for cell in cells])
+    refuse(table, column, blank, "is a missing covariate; fill it in, or leave the row out")
     if term.levels:
         refuse(
             table, column, ~np.isin(cells, term.levels), f"is not among the levels ({listing(term.levels)})"

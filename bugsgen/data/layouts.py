@@ -110,7 +110,8 @@ class Wide:
         ids = person_ids(table, self.keys)
         if self.keys.person:
             refuse_repeats(table, ids, self.keys.person, "person '{}' has two rows")
-        columns, values = self.columns(side.role, items), np.empty((len(items), len(table)))
+        columns = self.columns(side.role, items)
+        values = np.empty((len(items), len(table)))
         for block, members in zip(side.blocks, side.members(items), strict=True):
             for at in members:
                 values[at] = read_values(table, columns[at], block, self.keys)

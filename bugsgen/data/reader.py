@@ -42,7 +42,8 @@ def read_data(
     settings = override(model.data, keys)
     if settings.count and (settings.person or settings.item):
         raise DataError("count cannot go with person or item", settings.places.get("count"))
-    main, times = _table(source, "file", settings), _table(time_file, "time_file", settings)
+    main = _table(source, "file", settings)
+    times = _table(time_file, "time_file", settings)
     if main is None and model.sides[0].role == TIME:
         main = times
     if main is None:
@@ -120,7 +121,8 @@ def _check_join(main: Table, times: Table, first: Entries, second: Entries, *, b
             "joined row by row; name an id column with the data key person"
         )
     # A person may be absent from one file, but ids that were respelled (007 as 7) would split persons.
-    only_first, only_second = set(first.ids) - set(second.ids), set(second.ids) - set(first.ids)
+    only_first = set(first.ids) - set(second.ids)
+    only_second = set(second.ids) - set(first.ids)
     respelled = {name.lstrip("0").casefold() for name in only_first}
     twins = sorted(name for name in only_second if name.lstrip("0").casefold() in respelled)
     if twins or len(only_second) == len(set(second.ids)):

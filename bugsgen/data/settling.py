@@ -71,7 +71,8 @@ def _blocks(side: Side, data: Data) -> Iterator[Block]:
 
 def _by_categories(block: Block, codes: Mapping[str, np.ndarray]) -> list[Block]:
     """The block cut into items that have the same categories."""
-    pooled, stated = np.unique(np.concatenate(list(codes.values()))), block.options
+    pooled = np.unique(np.concatenate(list(codes.values())))
+    stated = block.options
     common = "categories" in stated or any(each.shared for each in block.parameters.values())
     members: dict[tuple[int, int], list[str]] = {}
     for item, own in codes.items():

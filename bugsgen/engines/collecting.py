@@ -28,10 +28,8 @@ def collect(folder: str | PathLike[str]) -> xr.DataTree:
                 "this file has changed since it was generated, so the run is of another model or other data"
             )
             raise DataError(cause, str(folder / name))
-    printer, read = (
-        printer_for(manifest.to, manifest.tuned)(manifest.design),
-        read_coda if target.coda else read_stan,
-    )
+    printer = printer_for(manifest.to, manifest.tuned)(manifest.design)
+    read = read_coda if target.coda else read_stan
     chains = [
         _chain(read(folder, number + 1), manifest, printer, f"{folder}, chain {number + 1}")
         for number in range(keys.chains or 0)

@@ -22,10 +22,10 @@ from bugsgen.errors import EngineError, ModelError
 from bugsgen.language.keys import override
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.identification import design_for, doubts
+from bugsgen.likelihood.starts import seed_for, starts
 from bugsgen.model.keys import SampleKeys
 from bugsgen.model.model import Model
 from bugsgen.results import build_result
-from bugsgen.targets.starts import seed_for, starts
 
 type Runner = type[ChainProcesses] | type[InProcess]
 

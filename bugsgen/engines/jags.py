@@ -12,9 +12,9 @@ import numpy as np
 from bugsgen.engines.engine import Draws, Job
 from bugsgen.errors import EngineError
 from bugsgen.likelihood.design import Design
+from bugsgen.likelihood.starts import Start
 from bugsgen.model.keys import SampleKeys
 from bugsgen.targets.bugs import Literal
-from bugsgen.targets.starts import Start
 from bugsgen.targets.tuned import Tuned
 
 _MONITOR_BYTES = 16 * 2**20

@@ -22,7 +22,9 @@ type Values = dict[str | None, tuple[float, ...]]  # by item
 def read_anchors(
     source: Source, statement: Node, side: Side, parameter: Parameter, folder: Path, read: ReadTable
 ) -> list[Anchor]:
-    last, place, from_file = statement.children[-1], source.place(statement), statement.data == "fix_file"
+    last = statement.children[-1]
+    place = source.place(statement)
+    from_file = statement.data == "fix_file"
     if from_file and text(last).endswith(".nc"):
         values = _from_result(folder / text(last), source, last, side, parameter)
     elif from_file:
@@ -66,7 +68,8 @@ def _from_table(table: Table, side: Side, parameter: Parameter) -> Values:
     labels = side.dimensions if parameter.axis == "dimension" else range(1, len(table.header) + 1)
     found = [table.find(f"{parameter.name}[{label}]") for label in labels]
     columns = [at for at in found if at is not None] or [table.require(parameter.name, None)]
-    cells, named = {at: table.with_decimal_points(at) for at in columns}, table.find("item") or 0
+    cells = {at: table.with_decimal_points(at) for at in columns}
+    named = table.find("item") or 0
     values: Values = {}
     for row, item in enumerate(table.columns[named]):
         if item in values:

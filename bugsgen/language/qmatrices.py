@@ -106,10 +106,8 @@ def _from_table(
         return _from_table(name, place, turned, lambda row, column: locate(column - 1, row + 1), known)
     labels = [row[0] for row in rows]
     # A column of 0s and 1s with one slip in it is still a dimension, and the slip is reported.
-    named = fold(header[0]) in ("", "item") or 2 * sum(_entry(label) is not None for label in labels) <= len(
-        labels
-    )
-    named = named or (len(set(labels)) == len(labels) > 2)
+    mostly_entries = 2 * sum(_entry(label) is not None for label in labels) > len(labels)
+    named = fold(header[0]) in ("", "item") or not mostly_entries or len(set(labels)) == len(labels) > 2
     first = int(named)
     if not first < len(header) <= first + _MOST_DIMENSIONS:
         raise ModelError(

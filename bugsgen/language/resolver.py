@@ -100,14 +100,11 @@ class _Builder:
             for label, node in self.of_kind("qmatrix").items()
         }
         items = items or next((q.items for q in qmatrices.values() if q.items), None)
+        measurements = self.of_kind("measurement").values()
         sides = tuple(
             read_side(self.source, role, lines, qmatrices)
             for role in (ACCURACY, TIME)
-            if (
-                lines := [
-                    each for each in self.of_kind("measurement").values() if each.children[0] == role.name
-                ]
-            )
+            if (lines := [each for each in measurements if each.children[0] == role.name])
         )
         if not sides:
             block = self.scope.get(("model", name))

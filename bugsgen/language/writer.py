@@ -48,30 +48,22 @@ def _measurement(side: Side, block: Block) -> str:
     arguments = [quote(side.qmatrix.name)] if side.qmatrix else []
     arguments += [f"{key}={str(value).lower()}" for key, value in block.options.items()]
     subscript = f"[{_names(block.items)}]" if block.items else ""
-    return f"{side.role.name}{subscript} ~ {block.family.name}" + f"({', '.join(arguments)})" * bool(
-        arguments
-    )
+    call = f"({', '.join(arguments)})" if arguments else ""
+    return f"{side.role.name}{subscript} ~ {block.family.name}{call}"
 
 
 def _term(term: Term) -> str:
-    options = (
-        [f"levels=[{_names(term.levels)}]"]
-        if term.levels
-        else [f"ref={quote(term.reference)}"]
-        if term.reference
-        else []
-    )
-    return ", ".join(
-        [quote(term.column), *options, *([] if term.centre is None else [f"centre={term.centre}"])]
-    )
+    if term.levels:
+        return f"{quote(term.column)}, levels=[{_names(term.levels)}]"
+    if term.reference:
+        return f"{quote(term.column)}, ref={quote(term.reference)}"
+    return quote(term.column) + ("" if term.centre is None else f", centre={term.centre}")
 
 
 def _covariate(term: Term) -> str:
-    return (
-        quote(term.column)
-        if term.factor is None
-        else f"{'factor' if term.factor else 'numeric'}({_term(term)})"
-    )
+    if term.factor is None:
+        return quote(term.column)
+    return f"{'factor' if term.factor else 'numeric'}({_term(term)})"
 
 
 def _coding(keys: DataKeys) -> list[str]:

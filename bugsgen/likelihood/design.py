@@ -77,12 +77,16 @@ class Cohort:
     """Persons of one group."""
 
     def __init__(self, design: Design, persons: np.ndarray, group: int) -> None:
-        self.design, self.model, self.persons, self.group = design, design.model, persons, group
+        self.design = design
+        self.model = design.model
+        self.persons = persons
+        self.group = group
         self.panels = {side.role: list(self._panels(side)) for side in design.model.sides}
 
     def _panels(self, side: Side) -> Iterator[Panel]:
         data, q = self.design.data, self.design.layout.loadings[side.role]
-        cells, person = data.cells[side.role.name], _ranks(self.persons, len(data.persons))
+        cells = data.cells[side.role.name]
+        person = _ranks(self.persons, len(data.persons))
         for block, items in zip(side.blocks, side.members(data.items), strict=True):
             item = _ranks(items, len(data.items))
             at = np.flatnonzero((person[cells.person] >= 0) & (item[cells.item] >= 0))

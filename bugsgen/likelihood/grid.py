@@ -16,7 +16,8 @@ class Grid:
         self.sparse = bool(0 < seen.max() < _SPARSE_BELOW * items)
         row = cells.item
         if self.sparse:
-            order, row = np.argsort(cells.person, kind="stable"), np.empty(len(cells), int)
+            order = np.argsort(cells.person, kind="stable")
+            row = np.empty(len(cells), int)
             row[order] = np.arange(len(cells)) - np.repeat(np.cumsum(seen) - seen, seen)
         self._at = row, cells.person
         self._shape = seen.max() if self.sparse else items, persons

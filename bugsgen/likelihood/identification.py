@@ -43,7 +43,8 @@ def check_anchors(layout: Layout) -> None:
 def _check_covariates(design: Design) -> None:
     model = design.model
     for name, regression in model.regressions.items():
-        columns, labels = [np.ones((len(design.covariates[name]), 1))], ["the intercept"]
+        columns = [np.ones((len(design.covariates[name]), 1))]
+        labels = ["the intercept"]
         if model.groups and name not in model.located:
             columns.append(model.groups.coded(design.data.person_columns[model.groups.column]))
             labels += [f"group {label}" for label in model.groups.labels]

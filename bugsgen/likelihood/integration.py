@@ -49,10 +49,8 @@ class Conditional:
         if size < len(precision):
             side, self.coupling = model.sides[-1], precision[size:, :size]
             evidence = cohort.evidence(np, side, self.own)
-            exact, linear = (
-                precision[size:, size:] + np.moveaxis(evidence.precision, -1, 0),
-                pull[size:] + evidence.linear,
-            )
+            exact = precision[size:, size:] + np.moveaxis(evidence.precision, -1, 0)
+            linear = pull[size:] + evidence.linear
             self.exact_covariance = np.linalg.inv(exact)
             self.exact_mean = _times(self.exact_covariance, linear)  # where the remaining traits are zero
             self.constant += cohort.log_likelihood(np, side, self.own, np.zeros_like(linear))
@@ -81,7 +79,8 @@ class Conditional:
 
     def laplace(self) -> tuple[np.ndarray, np.ndarray]:
         """Each person's mode, and the inverse curvature there, by Newton's method."""
-        unit, pairs = _DELTA * np.eye(self.size), list(itertools.combinations(range(self.size), 2))
+        unit = _DELTA * np.eye(self.size)
+        pairs = list(itertools.combinations(range(self.size), 2))
         stencil = np.array([0 * unit[0], *unit, *-unit, *(unit[k] + unit[m] for k, m in pairs)])[..., None]
         mode = _times(np.linalg.inv(self.curvature), self.linear)
         for _ in range(_NEWTON_STEPS):
@@ -103,7 +102,10 @@ class Proposal:
     """For each person, a distribution close to the posterior of the remaining traits."""
 
     def __init__(self, centre: Conditional, rng: np.random.Generator) -> None:
-        self.rng, self.centre, self.size, self.persons = rng, centre, centre.size, len(centre.cohort.persons)
+        self.rng = rng
+        self.centre = centre
+        self.size = centre.size
+        self.persons = len(centre.cohort.persons)
         if not self.size:
             return
         self.mean, covariance = centre.laplace()
@@ -166,12 +168,11 @@ class Proposal:
 
 
 def resample(conditional: Conditional, proposal: Proposal, nodes: int, count: int) -> np.ndarray:
-    """Draws of every trait, as (draw, trait, person), by systematic resampling of fresh nodes."""
+    """Draws of every trait, as (draw, trait, person), by stratified resampling of fresh nodes."""
     points, terms = proposal.weighed(conditional, *proposal.nodes(nodes))
     shares = softmax(terms, axis=0).cumsum(axis=0)
-    marks = (
-        proposal.rng.permuted(np.indices((count, proposal.persons))[0], axis=0)
-        + proposal.rng.random(proposal.persons)
-    ) / count
+    strata = proposal.rng.permuted(np.indices((count, proposal.persons))[0], axis=0)
+    # One offset for all strata would fall in step with the net's own period.
+    marks = (strata + proposal.rng.random(strata.shape)) / count
     chosen = (shares[:-1] < marks[:, None]).sum(axis=1)
     return conditional.completed(np.take_along_axis(points, chosen[:, None], axis=0), proposal.rng)

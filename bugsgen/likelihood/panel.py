@@ -44,7 +44,10 @@ class Panel:
     ) -> None:
         """`items` and `positions` are places in the data; `cells` count within the panel."""
         self.block, self.head, self.role = block, block.head, block.family.role
-        self.items, self.q, self.positions, self.persons = items, q[items], positions, persons
+        self.items = items
+        self.q = q[items]
+        self.positions = positions
+        self.persons = persons
         self._own = slice(None) if len(items) == len(q) else items  # no gather
         self.cells = Cells(cells.person, cells.item, block.outcome(cells.value))
         self.censored = cells.value >= block.log_limit

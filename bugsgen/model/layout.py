@@ -86,7 +86,8 @@ class Layout:
                 if isinstance(leaf, Item) and leaf.parameter == parameter and parameter.axis == "category":
                     used[members, (leaf.column or 0) - 1] = True
         used = used.any(axis=0, keepdims=True) if parameter.shared else used
-        fixed, position = np.full(used.shape, np.nan), {item: at for at, item in enumerate(self.items)}
+        fixed = np.full(used.shape, np.nan)
+        position = {item: at for at, item in enumerate(self.items)}
         for anchor in self.model.anchors:
             if anchor.parameter == parameter.name and (anchor.item is None or anchor.item in position):
                 for row in range(len(used)) if anchor.item is None else [position[anchor.item]]:

@@ -129,7 +129,9 @@ class Binomial(Discrete):
         return f"{outcome} ~ Binomial({self.trials}, inv_logit({predictors[0]}))"
 
     def log_density(self, xp: ModuleType, outcome: Array, *arguments: Array) -> Array:
-        (logit,), failures, gammaln = arguments, self.trials - outcome, special(np).gammaln
+        (logit,) = arguments
+        failures = self.trials - outcome
+        gammaln = special(np).gammaln
         ways = math.lgamma(self.trials + 1) - gammaln(outcome + 1) - gammaln(failures + 1)
         return ways + self.trials * log_cdf(xp, "logit", logit) - failures * logit
 

@@ -89,13 +89,15 @@ def curves_and_information(posterior: Posterior) -> str | None:
     design = posterior.design
     if design.model.sides[0].role != ACCURACY:
         return None
-    dimensions, q = design.model.sides[0].dimensions[:_MOST_PANELS], design.layout.loadings[ACCURACY]
+    dimensions = design.model.sides[0].dimensions[:_MOST_PANELS]
+    q = design.layout.loadings[ACCURACY]
     variances = np.diagonal(posterior.means["Sigma_person"], axis1=-2, axis2=-1).reshape(
         -1, len(design.model.traits)
     )[0]
     with drawing(2 * len(dimensions), across=2 if len(dimensions) == 1 else _ACROSS) as plate:
         for k, dimension in enumerate(dimensions):
-            abilities, items = np.linspace(-3, 3, 61) * np.sqrt(variances[k]), np.flatnonzero(q[:, k])
+            abilities = np.linspace(-3, 3, 61) * np.sqrt(variances[k])
+            items = np.flatnonzero(q[:, k])
             expected, information = (each[items].T for each in item_curves(posterior, k, abilities))
             left, right = plate.panels[2 * k : 2 * k + 2]
             few = len(items) <= _MOST_NAMED

@@ -51,7 +51,8 @@ class Plan:
         self.scope = scope_of(source, source.statements())
         if ("simulate", "simulate") not in self.scope:
             raise ModelError("there is no simulate block to state the true values", source.at(1, 1))
-        self.block, self.varied = self.scope["simulate", "simulate"], varied(self.scope)
+        self.block = self.scope["simulate", "simulate"]
+        self.varied = varied(self.scope)
         self.study = self.scope.get(("study", "study"))
         self.settings: dict[str, list[Node]] = {}
         seen = set()
@@ -105,7 +106,9 @@ class Plan:
             yield self._condition(dict(zip(self.varied, values, strict=True)))
 
     def _condition(self, chosen: dict[str, Node]) -> Condition:
-        source, models, lines = self.source, resolve(self.source, self.file, chosen), self._lines(chosen)
+        source = self.source
+        models = resolve(self.source, self.file, chosen)
+        lines = self._lines(chosen)
         keys = {str(target.children[0]): values for target, values in lines if target.children[0] in _KEYS}
         name = self._single(keys, "from", one_of(models)) or (
             self.default if self.default in models else None

@@ -49,10 +49,8 @@ def _counterparts(label: str, true_labels: list[str]) -> list[str]:
 
 
 def _persons(posterior: Posterior, true: Design, truth: Draw) -> Iterator[Row]:
-    table, traits = (
-        fitted_persons(posterior),
-        np.hstack([truth[side.role.trait] for side in true.model.sides]),
-    )
+    table = fitted_persons(posterior)
+    traits = np.hstack([truth[side.role.trait] for side in true.model.sides])
     for trait in posterior.design.model.traits:
         estimates = table[[f"{trait}_{column}" for column in ("mean", "q2.5", "q97.5")]].to_numpy().T
         for other in _counterparts(trait, true.model.traits):

@@ -22,12 +22,8 @@ from bugsgen.model.keys import SampleKeys
 from bugsgen.studies.plan import Condition
 from bugsgen.studies.recovery import recovery
 
-CRITERIA = {
-    "elpd_loo": -1,
-    "conditional_aic": 1,
-    "conditional_bic": 1,
-    "conditional_dic": 1,
-}  # times this, lower is better
+# Times this sign, lower is better.
+CRITERIA = {"elpd_loo": -1, "conditional_aic": 1, "conditional_bic": 1, "conditional_dic": 1}
 _LOO_DRAWS = 400
 _one_at_a_time = Lock()  # JAGS's glm module is not thread-safe, and a cluster's worker may have threads
 
@@ -49,12 +45,9 @@ def replicate(
         fits: dict[str, Record] = {}
         posteriors = []
         for name, model in condition.models.items():
+            own = replace(keys[name], seed=derived_seed(seed, name))
             try:
-                result = sample(
-                    design_for(model, true.data),
-                    replace(keys[name], seed=derived_seed(seed, name)),
-                    InProcess,
-                )
+                result = sample(design_for(model, true.data), own, InProcess)
             except BugsgenError as error:
                 fits[name] = {"status": "failed", "message": error.cause}
                 continue

@@ -20,6 +20,7 @@ from bugsgen.engines.processes import worker_pool
 from bugsgen.errors import EngineError, ModelError
 from bugsgen.files import prepare_folder, write_text
 from bugsgen.language.keys import override
+from bugsgen.likelihood.starts import seed_for
 from bugsgen.model.keys import SampleKeys
 from bugsgen.reporting.formats import as_csv
 from bugsgen.results import save_result
@@ -28,7 +29,6 @@ from bugsgen.studies.page import study_page
 from bugsgen.studies.plan import MOST_REPLICATIONS, Plan, Subject
 from bugsgen.studies.replication import replicate
 from bugsgen.studies.tabulation import Study
-from bugsgen.targets.starts import seed_for
 
 
 def study(
@@ -50,7 +50,8 @@ def study(
     runs the one replication of that number. `scheduler` is the address of a Dask cluster.
     """
     plan, folder = Plan(model), StudyFolder(Path(output))
-    conditions, count = list(plan.conditions()), replications or plan.replications or only
+    conditions = list(plan.conditions())
+    count = replications or plan.replications or only
     if count is None:
         raise ModelError(
             "state the number of replications, as in study { replications = 30 }", plan.source.at(1, 1)
@@ -74,13 +75,11 @@ def study(
         with bar:
             task = bar.add_task("replications", total=len(wanted), completed=len(wanted) - len(pending))
             futures = {
-                executor.submit(replicate, conditions[at], number, seed, settings, keep_draws): folder.file(
-                    at, number
-                )
+                executor.submit(replicate, conditions[at], number, seed, settings, keep_draws): (at, number)
                 for at, number in pending
             }
             for future in as_completed(futures):
-                _keep(futures.pop(future), *future.result())
+                _keep(folder.file(*futures.pop(future)), *future.result())
                 bar.advance(task)
     tables = load_study(output)
     for name, table in vars(tables).items():

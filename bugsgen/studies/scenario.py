@@ -89,7 +89,8 @@ class Scenario:
         return self.draw(np.random.default_rng(0))[0].data
 
     def _parameters(self, design: Design, rng: np.random.Generator) -> Draw:
-        model, values = design.model, {name: each.copy() for name, each in self.truth.given.items()}
+        model = design.model
+        values = {name: each.copy() for name, each in self.truth.given.items()}
         for name, law in self.truth.laws.items():
             values[name] = np.where(np.isnan(values[name]), law.draw(rng, values[name].shape), values[name])
         for name, variable in design.layout.partly_free.items():

@@ -14,13 +14,13 @@ from bugsgen.language.keys import override
 from bugsgen.language.writer import quote, standalone
 from bugsgen.likelihood.derived import reported_dims
 from bugsgen.likelihood.design import Design
+from bugsgen.likelihood.starts import seed_for
 from bugsgen.model.family import ACCURACY
 from bugsgen.model.keys import IN_ORDER, TIME_UNITS, DataKeys, SampleKeys
 from bugsgen.reporting.formats import as_csv
 from bugsgen.studies.plan import Plan, Subject
 from bugsgen.studies.scenario import Draw
 from bugsgen.tables import inert
-from bugsgen.targets.starts import seed_for
 
 
 @dataclass(frozen=True)
@@ -100,10 +100,8 @@ def _labelled(design: Design, truth: Draw) -> pd.Series:
 
 
 def _write(path: Path, design: Design, simulated: Simulated) -> None:
-    data, (truth, fitting, features) = (
-        simulated.data,
-        (path.with_suffix(end) for end in (".truth.csv", ".model.irt", ".items.csv")),
-    )
+    data = simulated.data
+    truth, fitting, features = (path.with_suffix(end) for end in (".truth.csv", ".model.irt", ".items.csv"))
     for name in data.items:
         if inert(name) != name:
             raise DataError(

@@ -33,7 +33,10 @@ class TruthReader:
     """A later line overrides an earlier one, and any line overrides a saved fit."""
 
     def __init__(self, source: Source, block: Node, design: Design, saved: xr.Dataset | None) -> None:
-        self.source, self.block, self.design, self.layout = source, block, design, design.layout
+        self.source = source
+        self.block = block
+        self.design = design
+        self.layout = design.layout
         self.given = {name: np.full(shape, np.nan) for name, shape in design.shapes.items()}
         self.laws: dict[str, ScalarPrior] = {}
         for name in self.given.keys() & set(saved or ()):
@@ -84,7 +87,8 @@ class TruthReader:
             self.given[name] = _rescaled(matrix, -1)
 
     def _law(self, name: str, target: Node, value: Node) -> None:
-        law, prior = read_distribution(self.source, value), self.design.model.priors.get(name)
+        law = read_distribution(self.source, value)
+        prior = self.design.model.priors.get(name)
         lowest, highest = getattr(prior, "bounds", (-np.inf, np.inf))
         if name in self.matrices or len(target.children) > 1:
             raise self.source.error(value, "a distribution serves a whole variable, and no covariance")
@@ -169,9 +173,11 @@ class TruthReader:
         return Truth(self.given, self.laws)
 
     def _unstated(self, name: str) -> list[str]:
-        gaps, dims = np.isnan(self.given[name]) & self.free(name), self.layout.dims[name]
+        gaps = np.isnan(self.given[name]) & self.free(name)
+        dims = self.layout.dims[name]
         if name in self.matrices:
-            labels, gaps = self.design.coords[dims[-1]], gaps.reshape(-1, *gaps.shape[-2:]).any(axis=0)
+            labels = self.design.coords[dims[-1]]
+            gaps = gaps.reshape(-1, *gaps.shape[-2:]).any(axis=0)
             pairs = np.argwhere(np.triu(gaps)).tolist()
             return [f"var({labels[k]})" if k == m else f"cor({labels[k]}, {labels[m]})" for k, m in pairs]
         if np.array_equal(gaps, self.free(name)):

@@ -10,11 +10,11 @@ from pathlib import Path
 from bugsgen.errors import DataError
 from bugsgen.files import prepare_folder, write_text
 from bugsgen.likelihood.design import Design
+from bugsgen.likelihood.starts import seed_for, starts
 from bugsgen.model.keys import SampleKeys
 from bugsgen.tables import inert
 from bugsgen.targets.manifest import MANIFEST, Manifest, digest
 from bugsgen.targets.rendering import render
-from bugsgen.targets.starts import seed_for, starts
 from bugsgen.targets.tools import TARGETS, printer_for
 
 _PAPER_CHAINS, _PAPER_BURNIN, _PAPER_DRAWS = 2, 5000, 5000

@@ -41,7 +41,8 @@ def _cut_short(path: Path) -> DataError:
 
 
 def read_coda(folder: Path, chain: int) -> Columns:
-    index, path = _require(folder / "CODAindex.txt"), _require(folder / f"CODAchain{chain}.txt")
+    index = _require(folder / "CODAindex.txt")
+    path = _require(folder / f"CODAchain{chain}.txt")
     try:
         rows = (line.split() for line in read_text(index).splitlines() if line.strip())
         spans = {_key(label): slice(int(first) - 1, int(last)) for label, first, last in rows}

@@ -44,9 +44,8 @@ class Part:
         if self.censored:
             outcome = np.ones(len(cells), int)
         elif self.head.discrete:
-            outcome = outcome.astype(int) + isinstance(
-                self.head, Cumulative | Softmax
-            )  # categories count from 1
+            lowest = 1 if isinstance(self.head, Cumulative | Softmax) else 0
+            outcome = outcome.astype(int) + lowest
         elif self.in_seconds:
             outcome = np.exp(outcome)
         return replace(cells, value=outcome)

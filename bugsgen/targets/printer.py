@@ -9,13 +9,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bugsgen.likelihood.design import Design
+from bugsgen.likelihood.starts import Start
 from bugsgen.model.expressions import Item, Leaf, Loading, Trait, write
 from bugsgen.model.layout import Layout, Variable
 from bugsgen.model.model import Model
 from bugsgen.model.priors import Beta, Gamma, LogNormal, Normal, PowerPrior, stated
 from bugsgen.targets.parts import Part, parts_of
 from bugsgen.targets.rendering import number, render
-from bugsgen.targets.starts import Start
 
 type Values = dict[str, np.ndarray]
 type Distribution = Normal | LogNormal | Gamma | Beta

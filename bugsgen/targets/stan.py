@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from bugsgen.likelihood.starts import Start
 from bugsgen.model.expressions import Trait
 from bugsgen.model.priors import Beta, Gamma, InverseWishart, Normal, spell
 from bugsgen.model.response_heads import (
@@ -19,7 +20,6 @@ from bugsgen.model.time_heads import GammaTime, Gaussian, Weibull
 from bugsgen.targets.parts import Part
 from bugsgen.targets.printer import Distribution, Printer, Values
 from bugsgen.targets.rendering import number
-from bugsgen.targets.starts import Start
 
 _INVERSE_LINKS = {"logit": "inv_logit", "probit": "Phi"}
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from bugsgen.likelihood.starts import Start
 from bugsgen.model.expressions import Trait
 from bugsgen.model.model import Side
 from bugsgen.model.response_heads import Cumulative
 from bugsgen.targets.bugs import Literal, precision
 from bugsgen.targets.parts import Part
 from bugsgen.targets.printer import Values
-from bugsgen.targets.starts import Start
 
 
 def _sums(side: Side) -> list[tuple[int, ...]]:
@@ -30,12 +30,13 @@ class Tuned(Literal):
 
         A step in a scale costs several passes over its cells. That pays where the cells say little about a
         person: a few discrete responses, or a single time. An unknown number of items counts as a few.
+        Free slopes already are such a scale.
         """
-        return [
-            count < (10 if side.blocks[0].head.discrete else 2)
+        few = [
+            self.layout.loadings[side.role].sum(axis=0) < (10 if side.blocks[0].head.discrete else 2)
             for side in self.model.sides
-            for count in self.layout.loadings[side.role].sum(axis=0).tolist()
         ]
+        return (np.concatenate(few) & ~self.layout.rescaled).tolist()
 
     def context(self) -> dict[str, Any]:
         sides = self.model.sides

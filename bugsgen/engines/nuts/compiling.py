@@ -24,7 +24,8 @@ def for_many_fits(function: Callable[..., Any], *examples: np.ndarray) -> Callab
     Calls take turns, since whoever makes many fits has a process for each core.
     """
     traced, shapes = jax.make_jaxpr(function, return_shape=True)(*examples)
-    constants, structure = jax.device_put(list(traced.consts)), jax.tree.structure(shapes)
+    constants = jax.device_put(list(traced.consts))
+    structure = jax.tree.structure(shapes)
     key = str(traced.jaxpr)
     if key not in _compiled:
         if len(_compiled) == _MOST_KEPT:

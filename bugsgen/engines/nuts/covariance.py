@@ -24,7 +24,8 @@ class Covariance:
         position = np.zeros((order, order), int)
         position[np.tril_indices(order)] = np.arange(len(coordinates))
         self.log_diagonal = coordinates[np.diag(position)]
-        diagonal, below = jnp.exp(self.log_diagonal), coordinates[position] * np.tri(order, k=-1)
+        diagonal = jnp.exp(self.log_diagonal)
+        below = coordinates[position] * np.tri(order, k=-1)
         if relative.any():
             below *= jnp.where(relative, diagonal, 1)[:, None]
         factor = below + jnp.diag(diagonal)

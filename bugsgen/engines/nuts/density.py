@@ -10,13 +10,15 @@ from bugsgen.engines.nuts.covariance import Covariance, unconstrain
 from bugsgen.engines.nuts.locations import LocationMap
 from bugsgen.engines.nuts.persons import Ordering, Persons
 from bugsgen.likelihood.design import Design
+from bugsgen.likelihood.starts import Start
 from bugsgen.model.priors import Array
-from bugsgen.targets.starts import Start
 
 
 class Density:
     def __init__(self, design: Design, guess: Start) -> None:
-        self.design, self.model, self.ordering = design, design.model, Ordering(design.model)
+        self.design = design
+        self.model = design.model
+        self.ordering = Ordering(design.model)
         self.relative = design.layout.rescaled[self.ordering.order]
         self.maps = {}
         for name in self.model.hierarchy:
@@ -30,11 +32,11 @@ class Density:
         return np.concatenate([np.ravel(value) for value in self._coordinates(start).values()])
 
     def _coordinates(self, start: Start) -> dict[str, np.ndarray]:
-        rng, order, cohorts = np.random.default_rng([start.seed, 2]), self.ordering.order, self.design.cohorts
-        person, priors = (
-            unconstrain(start.person_covariance[np.ix_(order, order)], self.relative),
-            self.model.priors,
-        )
+        rng = np.random.default_rng([start.seed, 2])
+        order = self.ordering.order
+        cohorts = self.design.cohorts
+        person = unconstrain(start.person_covariance[np.ix_(order, order)], self.relative)
+        priors = self.model.priors
         coordinates = {"Sigma_person": np.tile(person, (len(cohorts), 1))}
         if self.maps:
             coordinates["Sigma_item"] = unconstrain(start.item_covariance, np.zeros(len(self.maps), bool))
@@ -55,9 +57,8 @@ class Density:
         """The model's variables at a position; standard normal `noise` redraws what was integrated out."""
         state, cohorts = _State(self, position), self.design.cohorts
         drawn = [each.draw(noise[:, each.cohort.persons]) for each in state.persons]
-        traits = jnp.concatenate(drawn, axis=1)[
-            :, np.argsort(np.concatenate([each.persons for each in cohorts]))
-        ]
+        order = np.argsort(np.concatenate([each.persons for each in cohorts]))
+        traits = jnp.concatenate(drawn, axis=1)[:, order]
         return {side.role.trait: traits[self.model.span(side)].T for side in self.model.sides} | state.values
 
 
@@ -65,12 +66,10 @@ class _State:
     """All that follows from a position."""
 
     def __init__(self, density: Density, position: Array) -> None:
-        self.density, self.design, self.model, self.priors = (
-            density,
-            density.design,
-            density.model,
-            density.model.priors,
-        )
+        self.density = density
+        self.design = density.design
+        self.model = density.model
+        self.priors = density.model.priors
         parts = jnp.split(position, np.cumsum([math.prod(shape) for shape in density.shapes.values()])[:-1])
         self.coordinates: dict[str, Any] = {
             name: part.reshape(shape)
@@ -87,11 +86,9 @@ class _State:
         ]
 
     def _add_covariances(self) -> list[Covariance]:
-        order, back, prior = (
-            self.density.ordering.order,
-            self.density.ordering.back,
-            self.priors["Sigma_person"],
-        )
+        order = self.density.ordering.order
+        back = self.density.ordering.back
+        prior = self.priors["Sigma_person"]
         covariances = [Covariance(row, self.density.relative) for row in self.coordinates["Sigma_person"]]
         self.log_prior += sum(
             each.log_prior(np.array(prior.scale)[np.ix_(order, order)], prior.df) for each in covariances
@@ -137,10 +134,8 @@ class _State:
                 location if variable.free.all() else variable.assemble(jnp, location[variable.free])
             )
         if centred:
-            item, prior = (
-                Covariance(self.coordinates["Sigma_item"], np.zeros(len(centred), bool)),
-                self.priors["Sigma_item"],
-            )
+            item = Covariance(self.coordinates["Sigma_item"], np.zeros(len(centred), bool))
+            prior = self.priors["Sigma_item"]
             rows, values["Sigma_item"] = jnp.stack(centred), item.matrix
             self.log_prior += item.log_prior(np.array(prior.scale), prior.df)
             self.log_prior -= (

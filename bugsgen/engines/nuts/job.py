@@ -7,8 +7,8 @@ from importlib.util import find_spec
 from bugsgen.engines.engine import Job, Sampler
 from bugsgen.errors import EngineError, ModelError
 from bugsgen.likelihood.design import Design
+from bugsgen.likelihood.starts import Start
 from bugsgen.model.keys import SampleKeys
-from bugsgen.targets.starts import Start
 
 _WARM_UP = 300
 _SHORTEST_WARM_UP = 20

@@ -30,12 +30,10 @@ class Persons:
     def __init__(
         self, cohort: Cohort, ordering: Ordering, values: Values, covariance: Covariance, z: Array
     ) -> None:
-        self.cohort, self.ordering, self.covariance, self.first = (
-            cohort,
-            ordering,
-            covariance,
-            ordering.redrawn,
-        )
+        self.cohort = cohort
+        self.ordering = ordering
+        self.covariance = covariance
+        self.first = ordering.redrawn
         self.own = cohort.own(values)
         self.evidence = [cohort.evidence(jnp, side, self.own) for side in ordering.sides]
         self.linear = jnp.concatenate([evidence.linear for evidence in self.evidence])
@@ -60,9 +58,8 @@ class Persons:
         total = self.log_jacobian - count * self.covariance.half_log_determinant
         total -= 0.5 * (traits * (self.covariance.precision[first:, first:] @ traits)).sum()
         if self.means is not None:
-            total += (self.pull[first:] * traits).sum() - 0.5 * count * (self.pull * self.means).sum(
-                axis=0
-            ).mean()
+            total += (self.pull[first:] * traits).sum()
+            total -= 0.5 * count * (self.pull * self.means).sum(axis=0).mean()
         if first:
             total += self.evidence[0].constant + self.integrated().log_integral()
         for side in self.ordering.sides[bool(first) :]:

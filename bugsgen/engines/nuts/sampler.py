@@ -8,7 +8,7 @@ from bugsgen.engines.nuts.chain import Chain
 from bugsgen.engines.nuts.compiling import for_many_fits, for_one_fit
 from bugsgen.engines.nuts.density import Density
 from bugsgen.likelihood.design import Design
-from bugsgen.targets.starts import Start
+from bugsgen.likelihood.starts import Start
 
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_platforms", "cpu")

@@ -45,8 +45,11 @@ class _Estimate:
     """Moment estimates for one side, from item means and each person's departures from them."""
 
     def __init__(self, design: Design, side: Side) -> None:
-        self.design, self.side, self.panels = design, side, design.everyone.panels[side.role]
-        cells, q = design.data.cells[side.role.name], design.layout.loadings[side.role]
+        self.design = design
+        self.side = side
+        self.panels = design.everyone.panels[side.role]
+        cells = design.data.cells[side.role.name]
+        q = design.layout.loadings[side.role]
         self.covariance, items = 2 * np.eye(q.shape[1]), len(q)
         weight, score = np.empty((2, len(cells)))
         for panel in self.panels:
@@ -59,12 +62,14 @@ class _Estimate:
                 [np.bincount(cells.person, values * k[cells.item], len(design.group)) for k in q.T], 1
             )
 
-        precision, spread = by_person(weight) + 0.5, np.sqrt(np.mean(score**2 / weight) + 0.01)
+        precision = by_person(weight) + 0.5
+        spread = np.sqrt(np.mean(score**2 / weight) + 0.01)
         traits = by_person(score / q.sum(axis=1)[cells.item]) / precision
         residual = score / weight - (traits[cells.person] * q[cells.item]).sum(axis=1)
         squares = np.bincount(cells.item, residual**2, items) + np.mean(residual**2)
         self.residual_sd = np.sqrt(squares / (np.bincount(cells.item, minlength=items) + 1) + 0.1 * spread**2)
-        self.traits, self.trait_error = side.role.direction * traits, 0.8 * spread / np.sqrt(precision)
+        self.traits = side.role.direction * traits
+        self.trait_error = 0.8 * spread / np.sqrt(precision)
         self.location_error = spread / np.sqrt(np.bincount(cells.item, weight, items) + 10)
 
     def parameters(self, residual_sd: np.ndarray) -> dict[str, np.ndarray]:
@@ -89,7 +94,9 @@ class _Estimate:
 
 
 def _disperse(design: Design, estimates: list[_Estimate], rng: np.random.Generator) -> Start:
-    model, variables, priors = design.model, design.layout.independent, design.model.priors
+    model = design.model
+    variables = design.layout.independent
+    priors = design.model.priors
     person = np.hstack([rng.normal(estimate.traits, estimate.trait_error) for estimate in estimates])
     person *= rng.lognormal(0, 0.25, person.shape[1])
     values = {
