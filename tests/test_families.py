@@ -219,9 +219,10 @@ def test_simulated_data_are_read_back_and_suit_the_model(name, tmp_path):
 @every_case
 def test_a_study_recovers_the_true_values(name, tmp_path):
     keys = {"engine": "nuts", "chains": 2, "burnin": 200, "draws": 300, "workers": 1, "progress": False}
-    found = bugsgen.study(experiment(name, 600), tmp_path, replications=1, seed=1, **keys).recovery
+    seed = list(CASES).index(name)
+    found = bugsgen.study(experiment(name, 600), tmp_path, replications=4, seed=seed, **keys).recovery
     coverage = found.groupby("level")["coverage"].mean()
-    print(coverage.to_dict())
-    assert coverage["person"] == pytest.approx(0.95, abs=0.04)
-    assert min(coverage["item"], coverage["population"]) >= 0.7
+    print(name, coverage.to_dict())
+    assert coverage["person"] == pytest.approx(0.95, abs=0.02)
+    assert coverage.min() >= 0.8
     assert (found.query("level == 'person'")["correlation"] > 0.4).all()

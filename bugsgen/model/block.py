@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bugsgen.model.expressions import Item, Leaf, Loading, Parameter, Trait, leaves, write
+from bugsgen.model.expressions import Item, Leaf, Loading, Parameter, Trait, evaluate, leaves, write
 from bugsgen.model.family import Family
 from bugsgen.model.head import Head
 from bugsgen.model.place import Place
@@ -61,6 +61,21 @@ class Block:
         if not isinstance(head, Gaussian) or "limit" in self.options:
             return False
         return head.mean == linear and all(isinstance(leaf, Item) for leaf in leaves(head.precision))
+
+    @property
+    def is_relative(self) -> bool:
+        """Whether the cells stay as they are when the trait rises and the location makes up for it."""
+        role = self.family.role
+
+        def predictors(rise: float) -> list[float]:
+            values: dict[Leaf, float] = {
+                Trait(self.slopes): rise,
+                Item(role.location): -role.direction * rise,
+            }
+            return [evaluate(each, lambda leaf: values.get(leaf, 1.5)) for each in self.head.predictors]
+
+        whole = not any(isinstance(leaf, Trait) and leaf.dimension for leaf in self.leaves)
+        return whole and np.allclose(predictors(0), predictors(1))
 
     def outcome(self, values: np.ndarray) -> np.ndarray:
         """Recorded values as the head takes them: categories from 0, and times cut off at the limit."""

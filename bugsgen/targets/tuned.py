@@ -1,5 +1,6 @@
 """The tuned form: the literal form's posterior, arranged for JAGS's block sampler."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,16 +9,24 @@ import numpy as np
 from bugsgen.likelihood.starts import Start
 from bugsgen.model.expressions import Trait
 from bugsgen.model.model import Side
-from bugsgen.model.response_heads import Cumulative
+from bugsgen.model.response_heads import Asymptotes, Cumulative, Softmax
+from bugsgen.model.time_heads import GammaTime, Weibull
 from bugsgen.targets.bugs import Literal, precision
 from bugsgen.targets.parts import Part
 from bugsgen.targets.printer import Values
+
+_OUTSIDE_GLM = Asymptotes | Softmax | Weibull | GammaTime
 
 
 def _sums(side: Side) -> list[tuple[int, ...]]:
     """The distinct rows of a Q-matrix with cross-loadings. Items that share a row share its sum."""
     rows = sorted(set(side.qmatrix.rows), reverse=True) if side.qmatrix else []
     return rows if any(sum(row) > 1 for row in rows) else []
+
+
+def _is_gamma(side: Side) -> bool:
+    """The data fix a gamma's mean, so the log of that is sampled in place of the location."""
+    return all(isinstance(block.head, GammaTime) for block in side.blocks)
 
 
 class Tuned(Literal):
@@ -38,16 +47,68 @@ class Tuned(Literal):
         ]
         return (np.concatenate(few) & ~self.layout.rescaled).tolist()
 
+    @property
+    def swept(self) -> dict[str, Side]:
+        """The sides whose persons and items are sampled one by one, and so could not move together."""
+        return {
+            name: side
+            for name, side in self.model.located.items()
+            if any(isinstance(block.head, _OUTSIDE_GLM) for block in side.blocks)
+            and all(block.is_relative and block.slopes == side.blocks[0].slopes for block in side.blocks)
+            and name in self.model.hierarchy
+            and self.raw_name(name) == name
+        }
+
+    def _in_cells(self, text: str) -> str:
+        """Cells see a swept side before its shift, which cancels in them."""
+        for name, side in self.swept.items():
+            text = re.sub(rf"\b({name}|{side.role.trait})\[", r"\1_cell[", text)
+        return text
+
+    def _trait_context(self, side: Side, k: int) -> dict[str, Any]:
+        at, node = self.model.span(side).start + k + 1, f"{side.role.trait}[n, {k + 1}]"
+        shift = f"shift_{side.role.trait}[{k + 1}]" if side in self.swept.values() else None
+        mean = f"mean_person[n, {at}]" if self.model.shifts_persons else None
+        departure = value = f"raw[n, {at}]"
+        if expanded := self.expanded[at - 1]:
+            # Were s in the departure, each step in s would factorise Omega once for every person.
+            value = f"{mean} + s[{at}] * {value}" if mean else f"s[{at}] * {value}"
+        elif mean:
+            departure += f" - {mean}"
+        return {
+            "node": node,
+            "in_cells": self._in_cells(node),
+            "value": value,
+            "departure": f"{departure} + {shift}" if shift else departure,
+            "expanded": expanded,
+            "shift": shift,
+        }
+
+    def _sweep_context(self, side: Side) -> dict[str, str]:
+        span, slopes = self.model.span(side), side.blocks[0].slopes
+        loadings = slopes.name if slopes else f"q_{side.role.trait}"
+        sign = "-" if side.role.direction > 0 else "+"
+        return {
+            "counterweight": f"{sign} inprod({loadings}[i, ], moved[{span.start + 1}:{span.stop}])",
+            "offset": " - log(shape[i])" if _is_gamma(side) else "",
+        }
+
     def context(self) -> dict[str, Any]:
         sides = self.model.sides
-        nodes = [f"{side.role.trait}[n, {k + 1}]" for side in sides for k in range(len(side.dimensions))]
-        traits = [{"node": node, "expanded": flag} for node, flag in zip(nodes, self.expanded, strict=True)]
+        traits = [self._trait_context(side, k) for side in sides for k in range(len(side.dimensions))]
         sums = {
-            f"{side.role.trait}_sum[n, {at}]": [f"{side.role.trait}[n, {k + 1}]" for k in np.flatnonzero(row)]
+            f"{side.role.trait}_sum[n, {at}]": [
+                self._in_cells(f"{side.role.trait}[n, {k + 1}]") for k in np.flatnonzero(row)
+            ]
             for side in sides
             for at, row in enumerate(_sums(side), 1)
         }
-        return super().context() | {"traits": traits, "sums": sums}
+        swept = {name: self._sweep_context(side) for name, side in self.swept.items()}
+        departs = bool(swept) or self.model.shifts_persons
+        return super().context() | {"traits": traits, "sums": sums, "swept": swept, "departs": departs}
+
+    def likelihood(self, part: Part, predictors: list[str]) -> dict[str, Any]:
+        return super().likelihood(part, list(map(self._in_cells, predictors)))
 
     def trait(self, part: Part, leaf: Trait) -> str:
         # A look-up in place of inprod, so that a cell depends only on the traits that it loads on.
@@ -60,6 +121,10 @@ class Tuned(Literal):
         )
 
     def density(self, part: Part, first: str, *others: str) -> list[str]:
+        if isinstance(part.head, Softmax):  # JAGS normalises the odds itself
+            odds = ["1", *(f"exp({logit})" for logit in (first, *others))]
+            lines = [f"odds_{part.name}[j, {k}] <- {each}" for k, each in enumerate(odds, 1)]
+            return [*lines, f"{part.name}[j] ~ dcat(odds_{part.name}[j, ])"]
         if not isinstance(part.head, Cumulative):
             return super().density(part, first, *others)
         cuts = [f"cut_{part.name}[j, {step}] <- -({offset})" for step, offset in enumerate(others, 1)]
@@ -84,7 +149,13 @@ class Tuned(Literal):
             values["Omega_item"] = precision(start.item_covariance)
         if any(self.expanded):
             values["s"] = np.ma.masked_array(np.ones(len(self.expanded)), np.logical_not(self.expanded))
-        return values | self.location_inits(start) | self.independent_inits(start)
+        values |= self.location_inits(start) | self.independent_inits(start)
+        for name, side in self.swept.items():
+            values[f"{name}_flat"] = values.pop(name) + (
+                np.log(start.values["shape"]) if _is_gamma(side) else 0
+            )
+            values[f"shift_{side.role.trait}"] = np.zeros(len(side.dimensions))
+        return values
 
     def saved(self) -> dict[str, tuple[int, ...]]:
         raw = {self.raw_name(name): (len(self.layout.items),) for name in self.model.hierarchy}
