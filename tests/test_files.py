@@ -1,5 +1,9 @@
 """Other programs' files, and what real tests hold."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pyreadstat
@@ -60,6 +64,22 @@ def test_a_transposed_qmatrix_is_the_same(folder, items):
     (side,) = bugsgen.parse(f'{items} qmatrix Q from "q.csv"; accuracy ~ rasch(Q)').sides
     assert side.dimensions == ("a", "b")
     assert side.loadings(("i1", "i2", "i3")).tolist() == [[1, 0], [1, 1], [0, 1]]
+
+
+def test_a_row_of_totals_is_no_person():
+    times = FRAME.set_index("id").filter(like="_time")
+    times.loc["Total"] = times.sum()
+    with pytest.raises(bugsgen.DataError, match="row Total, column 'id': the row 'Total' sums"):
+        read(FRAME, time_file=times)
+
+
+def test_any_name_can_be_printed_where_the_locale_lacks_it(folder):
+    (folder / "m.irt").write_text("qmatrix Q { 数学: i1, i2 }; accuracy ~ rasch(Q)", encoding="utf-8")
+    command, env = (
+        [sys.executable, "-m", "bugsgen", "check", "m.irt"],
+        os.environ | {"PYTHONIOENCODING": "cp1252"},
+    )
+    assert "数学" in subprocess.run(command, env=env, capture_output=True).stdout.decode()
 
 
 def odd():

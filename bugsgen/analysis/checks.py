@@ -99,12 +99,14 @@ class Checks:
             level = self._by_item(side, own.expected)[0] / self.counts[side].clip(1)
             yield (side, "slope"), self._association(side, own.raw, own.expected - level[cells.item])
             if role == TIME:
+                distances = self._speed_distances(draw)
+                yield (side, "speeds"), (distances[0], distances)
                 yield (side, "skew"), self._association(side, pearson, squared - 1)
             if len(self.pairs[role][0]):
                 yield (side, "pairs"), self._pair_correlations(role, own.raw)
             surprise = np.array([np.bincount(cells.person, row, self.persons) for row in own.surprise])
-            surprises.append(surprise + (self._speed_surprise(draw) if role == TIME else 0))
-            yield (side, "persons"), (surprise[0], surprises[-1])
+            surprises.append(surprise)
+            yield (side, "persons"), (surprise[0], surprise)
         if len(found) == 2:
             yield ("both", "persons"), (surprise[0], surprises[0] + surprises[1])
             first, second = (
@@ -122,8 +124,8 @@ class Checks:
         sd = np.sqrt(self._by_item(role.name, raw[0] ** 2)[0] / self.counts[role.name].clip(1) + 1e-30)
         return totals[0] / (shared * sd[first] * sd[second]), np.array(tests, float)
 
-    def _speed_surprise(self, draw: Values) -> np.ndarray:
-        """Of the speeds themselves, since a high speed would explain away someone who rushes every item."""
+    def _speed_distances(self, draw: Values) -> np.ndarray:
+        """The squared Mahalanobis distance of each person's speeds from the population's."""
         span = self.design.model.span(self.design.model.sides[-1])
         distances = self.rng.chisquare(span.stop - span.start, (2, self.persons))
         for cohort in self.design.cohorts:
@@ -132,7 +134,7 @@ class Checks:
             distances[0, cohort.persons] = (
                 centred * (np.linalg.inv(own["Sigma_person"][span, span]) @ centred)
             ).sum(0)
-        return distances / 2
+        return distances
 
     def whole(self) -> pd.DataFrame:
         """The paper's p-values, from the sum of squared standardised residuals."""
@@ -165,6 +167,10 @@ class Checks:
             for (side, check), each in self.tallies.items()
             if check == "persons"
         }
+        # A high speed would explain away someone who rushes every item, so the speeds are tested as well.
+        for side in shares.keys() - {ACCURACY.name}:
+            speeds = self.tallies[TIME.name, "speeds"]
+            shares[side] = (2 * np.minimum(shares[side], speeds.exceeded / speeds.count)).clip(max=1)
         columns: dict[str, np.ndarray] = {f"p_{side}": share for side, share in shares.items()}
         columns |= {f"flagged_{side}": share < LEVEL for side, share in shares.items()}
         return pd.DataFrame(columns, pd.Index(self.design.data.persons, name="person"))

@@ -3,6 +3,8 @@
 Heavy modules are imported inside the commands that need them, so that `generate` and `--help` are quick.
 """
 
+import io
+import sys
 import warnings
 from typing import Any
 
@@ -18,6 +20,8 @@ class _Commands(click.Group):
         return list(self.commands)  # in the order of use
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # on Windows a redirected one cannot hold every name
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             warnings.simplefilter("ignore", ConvergenceWarning)  # the verdict follows the table

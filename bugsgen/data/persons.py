@@ -7,13 +7,18 @@ import numpy as np
 from bugsgen.data.values import numbers, refuse
 from bugsgen.errors import DataError
 from bugsgen.model.keys import DataKeys
-from bugsgen.tables import BLANKS, Table
+from bugsgen.tables import BLANKS, Table, fold
 
 _MOST_PERSONS = 10_000_000
+_FOOTERS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
 def person_rows(table: Table, keys: DataKeys) -> Table:
     """The table without rows that are nobody, and with a pattern table's rows repeated by their count."""
+    *above, last = table.columns[0]
+    if fold(last) in _FOOTERS and last not in above:
+        cause = f"the row '{last}' sums the others up, and is no person; remove it"
+        raise DataError(cause, table.place(len(table) - 1, 0))
     if keys.person is not None:
         # Without ids an empty row stays, as a person: dropping it would shift a second file's rows.
         ids = table.columns[table.require(keys.person, keys.places.get("person"))]

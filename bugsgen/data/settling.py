@@ -12,6 +12,7 @@ from bugsgen.model.block import MOST_CATEGORIES, Block
 from bugsgen.model.family import ACCURACY
 from bugsgen.model.model import Model, Side
 from bugsgen.model.structure import Term
+from bugsgen.tables import fold
 
 _MOST_LEVELS = 100
 
@@ -44,7 +45,7 @@ def _term(term: Term, columns: Mapping[str, Sequence[str]]) -> Term:
     values = np.array([to_number(cell) for cell in cells])
     if not term.factor and np.isfinite(values).all():
         return replace(term, factor=False, centre=float(values.mean()))
-    levels = sorted(set(cells), key=lambda cell: (cell != term.reference, to_number(cell), cell))
+    levels = sorted(set(cells), key=lambda cell: (cell != term.reference, to_number(cell), fold(cell), cell))
     if term.reference not in (None, levels[0]):
         raise DataError(unknown(f"level of {term.column},", str(term.reference), levels), term.place)
     if not 1 < len(levels) <= _MOST_LEVELS:
