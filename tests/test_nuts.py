@@ -9,11 +9,14 @@ from support import STRUCTURES, assert_same_posterior, log_likelihood, simulated
 import bugsgen
 from bugsgen.analysis.convergence import diagnose
 from bugsgen.engines import fitting, store
-from bugsgen.engines.nuts import chain
+from bugsgen.engines.fitting import sample
+from bugsgen.engines.nuts import chain, compiling
 from bugsgen.engines.nuts.sampler import Density
+from bugsgen.engines.processes import InProcess
 from bugsgen.likelihood import grid
 from bugsgen.likelihood.identification import design_for
 from bugsgen.likelihood.starts import starts
+from bugsgen.model.keys import SampleKeys
 
 pytestmark = pytest.mark.filterwarnings("ignore::bugsgen.ConvergenceWarning")
 
@@ -114,6 +117,20 @@ def test_draws_depend_on_the_seed_alone(result, monkeypatch):
     for group in ("posterior", "sample_stats"):
         for name, values in again[group].items():
             np.testing.assert_array_equal(values[0], result[group][name][0, :20])
+
+
+def test_fits_of_one_design_share_their_machine_code(monkeypatch):
+    monkeypatch.setattr(compiling, "_compiled", {})
+    keys = SampleKeys(engine="nuts", chains=1, burnin=20, draws=8, seed=1)
+    with pytest.warns(bugsgen.ConvergenceWarning):
+        means = [
+            sample(design_for(structure("ua_us"), simulated(seed=seed)), keys, InProcess)["posterior"][
+                "xi"
+            ].mean()
+            for seed in (1, 2)
+        ]
+    assert len(compiling._compiled) == 2  # the gradient, and a position's variables
+    assert means[0] != means[1]
 
 
 def test_a_divergence_counts_against_convergence(result):
