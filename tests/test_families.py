@@ -175,9 +175,10 @@ def test_the_other_tools_run_it_with_our_deviance(tmp_path, name, to):
 @every_case
 def test_the_engines_agree(name):
     keys = {"chains": 2, "seed": 1, "progress": False, "max_minutes": 3}
-    # Few persons cannot rule out a step between two asymptotes, and a slope then has no finite SD.
-    subject = case(name, persons=250 if name == "fourpl" else 60)
-    nuts, jags = (bugsgen.fit(*subject, engine=engine, **keys) for engine in ("nuts", "jags"))
+    nuts, jags = (bugsgen.fit(*case(name, persons=60), engine=engine, **keys) for engine in ("nuts", "jags"))
+    for posterior in (each["posterior"] for each in (nuts, jags) if "a" in each["posterior"]):
+        # Few persons cannot rule out a step between two asymptotes, and a slope then has no finite SD.
+        posterior["a"] = np.log(posterior["a"])
     assert_same_posterior(*(bugsgen.summary(each).filter(regex=r"^(?!b\[)", axis=0) for each in (nuts, jags)))
 
 

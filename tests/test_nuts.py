@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from support import STRUCTURES, assert_same_posterior, log_likelihood, simulated, structure
+from support import ITEMS, STRUCTURES, assert_same_posterior, log_likelihood, simulated, structure
 
 import bugsgen
 from bugsgen.analysis.convergence import diagnose
@@ -131,6 +131,15 @@ def test_fits_of_one_design_share_their_machine_code(monkeypatch):
         ]
     assert len(compiling._compiled) == 2  # the gradient, and a position's variables
     assert means[0] != means[1]
+
+
+def test_a_few_large_counts_do_not_throw_the_start_far_out():
+    rng = np.random.default_rng(1)
+    counts = pd.DataFrame(rng.poisson(np.exp(rng.normal(0.5, 1.6, (300, 1))), (300, 7)), columns=ITEMS)
+    design = design_for(bugsgen.parse("accuracy ~ poisson"), counts)
+    (start,) = starts(design, 1, seed=1)
+    density = Density(design, start)
+    assert density.log_density(density.position(start)) > -20 * counts.size
 
 
 def test_a_divergence_counts_against_convergence(result):

@@ -123,7 +123,9 @@ class Panel:
     @cached_property
     def departure(self) -> np.ndarray:
         """Each cell's from its item's mean, on the grid."""
-        return self.grid.fill(self.cells.value - self.observed.mean[self.cells.item])
+        item, observed = self.cells.item, self.observed
+        values = self.head.linearised(self.cells.value, observed.mean[item])
+        return self.grid.fill(values - np.bincount(item, values)[item] / observed.count[item])
 
     def approximation(self, xp: ModuleType, values: Values, covariance: Array) -> tuple[Array, Array, Array]:
         """The head's, given the covariance of this side's traits. It does not read the locations."""

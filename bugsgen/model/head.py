@@ -80,6 +80,10 @@ class Head(ABC):
         outcome. Only starting values and coordinates rest on it, so it may be rough.
         """
 
+    def linearised(self, outcome: np.ndarray, mean: np.ndarray) -> np.ndarray:
+        """Outcomes on a scale that is linear in the trait, and has their own unit near the item's mean."""
+        return outcome
+
     def log_survival(self, xp: ModuleType, outcome: Array, *arguments: Array) -> Array:
         raise NotImplementedError("only times are censored")
 

@@ -166,6 +166,9 @@ class Poisson(Discrete):
     def _centre(self, xp: ModuleType, mean: Array, variance: Array, *arguments: Array) -> Array:
         return np.log(mean) - variance / 2
 
+    def linearised(self, outcome: np.ndarray, mean: np.ndarray) -> np.ndarray:
+        return (mean + 1) * np.log1p(outcome)
+
 
 @dataclass(frozen=True)
 class Steps(Discrete):

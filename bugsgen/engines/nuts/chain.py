@@ -27,7 +27,10 @@ _STATS = {
 class Chain:
     """The first `warm_up` positions are tuning. A very long chain is several runs, each tuned anew."""
 
-    def __init__(self, gradient: Gradient, position: np.ndarray, warm_up: int, seed: int) -> None:
+    def __init__(
+        self, gradient: Gradient, position: np.ndarray, warm_up: int, seed: int, acceptance: float = 0.8
+    ) -> None:
+        self._acceptance = acceptance
         self._gradient, self._position, self._warm_up = gradient, position, warm_up
         self._seeds = np.random.default_rng(seed)
         self._length = warm_up + int(np.clip(_RESERVED_NUMBERS // len(position), 1000, 100_000))
@@ -57,6 +60,7 @@ class Chain:
             chains=1,
             seed=int(self._seeds.integers(2**63)),
             maxdepth=_MOST_DOUBLINGS,
+            target_accept=self._acceptance,
             blocking=False,
             progress_bar=False,
             return_raw_trace=True,

@@ -9,6 +9,7 @@ from bugsgen.engines.nuts.compiling import for_many_fits, for_one_fit
 from bugsgen.engines.nuts.density import Density
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.starts import Start
+from bugsgen.model.response_heads import Asymptotes
 
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_platforms", "cpu")
@@ -26,7 +27,12 @@ class NutsSampler:
             return float(value), np.asarray(slope)
 
         self.expand = compile_for(density.expand, np.zeros(density.size), np.zeros(density.redrawn_shape))
-        self.chains = [Chain(gradient, density.position(start), warm_up, start.seed) for start in starts]
+        # Between asymptotes a curve may grow steep without bound, and long steps diverge there.
+        steep = any(isinstance(block.head, Asymptotes) for block in design.model.sides[0].blocks)
+        self.chains = [
+            Chain(gradient, density.position(start), warm_up, start.seed, 0.95 if steep else 0.8)
+            for start in starts
+        ]
         self.generators = [np.random.default_rng([start.seed, 1]) for start in starts]
 
     def close(self) -> None:
