@@ -14,7 +14,8 @@ import pandas as pd
 import bugsgen
 from bugsgen.analysis.convergence import r_hat_and_ess
 
-MODEL = """accuracy ~ twopl(link=probit); time ~ lognormal(slopes=true)
+# The prior is LNIRT's own, which adds 10 to each item's sum of squared time residuals.
+MODEL = """accuracy ~ twopl(link=probit); time ~ lognormal(slopes=true); prior omega^-2 ~ inv_gamma(0.001, 5)
 data { person = ID; item = item; response = y; time = RT; time_unit = seconds }"""
 SCRIPT = """library(LNIRT); set.seed(1); read <- function(file) as.matrix(read.csv(file))
 seconds <- system.time(fit <- LNIRT(RT = read("logT.csv"), Y = read("Y.csv"), XG = %d))

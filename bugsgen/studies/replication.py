@@ -1,5 +1,6 @@
 """One replication, whole, in the calling process: on this machine, or on a worker of a cluster."""
 
+import gc
 import hashlib
 import json
 import os
@@ -39,6 +40,7 @@ def replicate(
     condition: Condition, number: int, seed: int, keys: dict[str, SampleKeys], keep_draws: bool
 ) -> tuple[Record, dict[str, xr.DataTree]]:
     os.environ.update(WORKER_ENVIRONMENT)  # a cluster's worker was not started with it
+    gc.collect()  # results and chains are cyclic, so those of earlier replications would pile up
     seed = derived_seed(seed, condition.labels, number)
     with _one_at_a_time, threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         true, truth = condition.scenario.draw(np.random.default_rng(seed))

@@ -1,5 +1,6 @@
 """Fit the models of Zhan, Jiao, Wang & Man (2018), and print our estimates beside the published ones."""
 
+import warnings
 from pathlib import Path
 
 import click
@@ -58,6 +59,7 @@ def main(data: Path | None, output: Path, **keys: int | str | None) -> None:
 
 
 if __name__ == "__main__":
+    warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
     try:
         main()
     except bugsgen.BugsgenError as error:
