@@ -157,7 +157,8 @@ def collected(folder, name, to, tuned=False, **lengths):
 
 @every_case
 @pytest.mark.parametrize("tuned", [False, True])
-def test_jags_runs_it_with_our_deviance(tmp_path, name, tuned):
+def test_jags_runs_it_with_our_deviance(tmp_path, name, tuned, monkeypatch):
+    monkeypatch.setattr("bugsgen.targets.tuned._ROW", 50)
     result = collected(tmp_path, name, "jags", tuned, burnin=50, draws=10)
     assert np.isfinite(bugsgen.summary(result)["mean"]).all()
 

@@ -15,6 +15,7 @@ from bugsgen.targets.bugs import Literal, precision
 from bugsgen.targets.parts import Part
 from bugsgen.targets.printer import Values
 
+_ROW = 1000  # cells
 _OUTSIDE_GLM = Asymptotes | Softmax | Weibull | GammaTime
 
 
@@ -108,7 +109,8 @@ class Tuned(Literal):
         return super().context() | {"traits": traits, "sums": sums, "swept": swept, "departs": departs}
 
     def likelihood(self, part: Part, predictors: list[str]) -> dict[str, Any]:
-        return super().likelihood(part, list(map(self._in_cells, predictors)))
+        lines = super().likelihood(part, list(map(self._in_cells, predictors)))["likelihood"]
+        return {"likelihood": [re.sub(r"\[j\b", "[r, j", line) for line in lines]}
 
     def trait(self, part: Part, leaf: Trait) -> str:
         # A look-up in place of inprod, so that a cell depends only on the traits that it loads on.
@@ -141,7 +143,14 @@ class Tuned(Literal):
                 sums, rows = _sums(side), side.qmatrix.rows_for(items)
                 columns = [sums.index(row) if sums else row.index(1) for row in rows]
                 values[f"{side.role.trait}_column"] = np.array(columns) + 1
-        return super().offered() | values
+        offered = super().offered()
+        for name in (part.name for part in self.parts):
+            starts = np.arange(0, offered[f"N_{name}"], _ROW)
+            counts = np.diff(starts, append=offered[f"N_{name}"])
+            values |= {f"R_{name}": np.array(len(counts)), f"N_{name}": counts}
+            for key in (name, f"{name}_person", f"{name}_item", f"{name}_group"):
+                values[key] = np.resize(offered[key], (len(counts), counts[0]))  # the padding is never read
+        return offered | values
 
     def inits(self, start: Start) -> Values:
         values = {"raw": start.person, "Omega_raw": self.by_group(precision(start.person_covariance))}
