@@ -122,8 +122,8 @@ def _versions() -> dict[str, str]:
 
 def save_result(result: xr.DataTree, path: str | PathLike[str]) -> None:
     """Write a result as netCDF. A file already there stays whole until the new one is."""
-    content = result.to_netcdf(engine="h5netcdf")  # in memory first: HDF5 crashes when a disk fills up
-    with replacing(Path(path)) as temporary:
+    # In memory first, since HDF5 crashes when a disk fills up.
+    with result.to_netcdf(engine="h5netcdf") as content, replacing(Path(path)) as temporary:
         temporary.write_bytes(content)
 
 
