@@ -123,8 +123,12 @@ def _versions() -> dict[str, str]:
 def save_result(result: xr.DataTree, path: str | PathLike[str]) -> None:
     """Write a result as netCDF. A file already there stays whole until the new one is."""
     # In memory first, since HDF5 crashes when a disk fills up.
-    with result.to_netcdf(engine="h5netcdf") as content, replacing(Path(path)) as temporary:
-        temporary.write_bytes(content)
+    with (
+        result.to_netcdf(engine="h5netcdf") as content,
+        replacing(Path(path)) as temporary,
+        temporary.open("wb") as file,
+    ):
+        file.write(content)  # write_bytes would leave a view in an error's traceback, which crashes Python
 
 
 def open_result(path: str | PathLike[str]) -> xr.DataTree:

@@ -23,7 +23,7 @@ from bugsgen.targets.tools import TARGETS
 pytestmark = pytest.mark.filterwarnings("ignore::bugsgen.ConvergenceWarning")
 SHORT = {"burnin": 150, "draws": 30, "thin": 2, "seed": 1}
 # NIMBLE compiles for a minute or more.
-EVERY = [pytest.param(to, marks=pytest.mark.slow) if to == "nimble" else to for to in TARGETS]
+EVERY = [pytest.param(to, marks=pytest.mark.slow) if to in ("nimble", "stan") else to for to in TARGETS]
 
 
 def has_r_package(name):
