@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,7 @@ class Tuned(Literal):
         ]
         return (np.concatenate(few) & ~self.layout.rescaled).tolist()
 
-    @property
+    @cached_property
     def swept(self) -> dict[str, Side]:
         """The sides whose persons and items are sampled one by one, and so could not move together."""
         return {
