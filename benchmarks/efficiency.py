@@ -14,7 +14,7 @@ from designs import simulate
 from loky import ProcessPoolExecutor
 
 import bugsgen
-from bugsgen.analysis.convergence import diagnose
+from bugsgen.analysis.convergence import PAPER, diagnose
 from bugsgen.data.dataset import Cells
 from bugsgen.engines.processes import WORKER_ENVIRONMENT
 from bugsgen.likelihood.identification import design_for
@@ -90,7 +90,7 @@ def main(files, output, methods, missing, literal_thin):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 bugsgen.save_result(run(method, model, with_gaps(complete, missing), literal_thin), path)
             result = bugsgen.load_result(path)
-            ess, seconds = diagnose(result, ess_target=0).ess.min(), result.attrs["cpu_seconds"]
+            ess, seconds = diagnose(result, PAPER).bulk.min(), result.attrs["cpu_seconds"]
             rows.append({"data": name, "method": method, "ess": ess, "cpu": seconds, "rate": ess / seconds})
     table = pd.DataFrame(rows)
     rates = table.pivot(index="data", columns="method", values="rate")

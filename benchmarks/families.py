@@ -11,7 +11,7 @@ import pandas as pd
 from loky import cpu_count
 
 import bugsgen
-from bugsgen.analysis.convergence import diagnose
+from bugsgen.analysis.convergence import PAPER, diagnose
 from bugsgen.families import FAMILIES
 from bugsgen.model.layout import Layout
 
@@ -55,7 +55,7 @@ def main(names, persons, seconds, methods):
     def measure(name, method):
         keys = {"chains": 1, "burnin": 300, "max_minutes": seconds / 60, "seed": 1, "progress": False}
         result = bugsgen.fit(*problems[name], **keys, **METHODS[method])
-        ess = diagnose(result, ess_target=0).ess.min()
+        ess = diagnose(result, PAPER).bulk.min()
         return {"family": name, "method": method, "ess": ess, "rate": ess / result.attrs["cpu_seconds"]}
 
     problems = {name: problem(name, persons) for name in names or FAMILIES}

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import bugsgen
-from bugsgen.analysis.convergence import r_hat_and_ess
+from bugsgen.analysis.convergence import mixing
 
 # The prior is LNIRT's own, which adds 10 to each item's sum of squared time residuals.
 MODEL = """accuracy ~ twopl(link=probit); time ~ lognormal(slopes=true); prior omega^-2 ~ inv_gamma(0.001, 5)
@@ -56,7 +56,7 @@ def main(data, iterations, draws):
     click.echo(f"Largest gap, in posterior SDs\n{pd.Series(abs(gaps)).groupby(labels).max().round(2)}")
     runs = {"nuts": (ours, result.attrs["cpu_seconds"]), "LNIRT": (theirs[:, None], seconds)}
     for name, (values, cpu) in runs.items():
-        ess = r_hat_and_ess(values)[1].min()
+        ess = mixing(values)[1].min()
         click.echo(f"{name}: smallest ESS {ess:.0f} in {cpu:.0f} CPU s, {ess / cpu:.1f} a second")
 
 

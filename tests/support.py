@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import special, stats
 
 import bugsgen
-from bugsgen.analysis.convergence import judge
+from bugsgen.analysis.convergence import Standard, judge
 from bugsgen.likelihood.starts import starts
 from bugsgen.results import build_result
 
@@ -119,4 +119,4 @@ def result_from(design, spread=0.05):
         "thin": 1,
         "stopped": "draws",
     }
-    return judge(build_result(design, draws, **facts), ess_target=1)
+    return judge(build_result(design, draws, **facts), Standard(1))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import ROOT, simulated, structure
 
 import bugsgen
-from bugsgen.analysis.convergence import diagnose
+from bugsgen.analysis.convergence import PAPER, diagnose
 from bugsgen.engines import fitting, store
 from bugsgen.engines.processes import ChainProcesses
 
@@ -79,7 +79,7 @@ def test_a_result_of_format_1_still_opens():
 def test_nan_is_a_failure(result):
     broken = result.copy(deep=True)
     broken["posterior"]["d"][0, 0, 2] = np.nan
-    assert "Worst: d[i3] (R-hat nan" in str(diagnose(broken, 100))
+    assert "Worst: d[i3] (R-hat nan" in str(diagnose(broken, PAPER))
 
 
 def test_draws_depend_on_the_seed_alone(monkeypatch):

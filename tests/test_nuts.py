@@ -7,7 +7,7 @@ from scipy import stats
 from support import ITEMS, STRUCTURES, assert_same_posterior, log_likelihood, simulated, structure
 
 import bugsgen
-from bugsgen.analysis.convergence import diagnose
+from bugsgen.analysis.convergence import Standard, diagnose
 from bugsgen.engines import fitting, store
 from bugsgen.engines.fitting import sample
 from bugsgen.engines.nuts import chain, compiling
@@ -145,9 +145,9 @@ def test_a_few_large_counts_do_not_throw_the_start_far_out():
 def test_a_divergence_counts_against_convergence(result):
     marked = result.copy(deep=True)
     marked["sample_stats"]["diverging"][:] = False
-    assert diagnose(marked, 50).converged
+    assert diagnose(marked, Standard(50)).converged
     marked["sample_stats"]["diverging"][1, 5] = True
-    assert str(diagnose(marked, 50)).startswith("Not converged: 1 draws followed a divergence")
+    assert str(diagnose(marked, Standard(50))).startswith("Not converged: 1 draws followed a divergence")
 
 
 def test_thinning_the_store_loses_no_divergence():

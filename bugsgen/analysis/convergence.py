@@ -7,22 +7,53 @@ import numpy as np
 import xarray as xr
 from arviz_stats.base import array_stats
 
-from bugsgen.analysis.parameters import free_parameters
+from bugsgen.analysis.parameters import scalar_parameters
 from bugsgen.errors import ConvergenceWarning
 
-RHAT_LIMIT = 1.05
 FEWEST_DRAWS = 8
+_TAIL = 0.89  # ArviZ's default, so that `az.summary` shows the same tail ESS
+_CLOSELY_CHECKED = 100  # persons' traits
+_CHUNK_NUMBERS = 2**22
 
 
-def r_hat_and_ess(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rank-normalised split R-hat and bulk ESS of (parameter, chain, draw). NaN where undefined."""
+@dataclass(frozen=True)
+class Standard:
+    """What every parameter must reach. From ArviZ's ESS upwards, its stricter R-hat holds too."""
+
+    ess: int
+
+    @property
+    def r_hat(self) -> float:
+        return 1.01 if self.ess >= ARVIZ.ess else 1.05
+
+    def __str__(self) -> str:
+        name = {ARVIZ: "ArviZ's", PAPER: "the paper's"}.get(self, "the stated")
+        return f"{name} standard (R-hat < {self.r_hat}, bulk and tail ESS >= {self.ess})"
+
+
+ARVIZ, PAPER = Standard(400), Standard(100)
+
+
+def standard_for(engine: str, ess: int | None) -> Standard:
+    """Unless an ESS is stated, NUTS is held to ArviZ's standard, and the Gibbs samplers to the paper's."""
+    if ess is not None:
+        return Standard(ess)
+    return ARVIZ if engine in ("nuts", "stan") else PAPER
+
+
+def mixing(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rank-normalised split R-hat, bulk ESS and tail ESS of (parameter, chain, draw). NaN where undefined."""
     count, chains, length = draws.shape
     if length < FEWEST_DRAWS:
-        return np.full(count, np.nan), np.full(count, np.nan)
+        return np.full(count, np.nan), np.full(count, np.nan), np.full(count, np.nan)
     # ArviZ gives one chain no R-hat, so compare its halves.
     compared = draws if chains > 1 else draws[:, 0, length % 2 :].reshape(count, 2, -1)
     with np.errstate(all="ignore"):
-        return array_stats.rhat(compared), array_stats.ess(draws, method="bulk")
+        return (
+            array_stats.rhat(compared),
+            array_stats.ess(draws, method="bulk"),
+            array_stats.ess(draws, method="tail", prob=_TAIL),
+        )
 
 
 def monte_carlo_error(draws: np.ndarray) -> np.ndarray:
@@ -50,16 +81,23 @@ def psrf(draws: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """How each row of the summary has mixed, against a standard."""
+
     labels: list[str]
     r_hat: np.ndarray
-    ess: np.ndarray
-    ess_target: int
+    bulk: np.ndarray
+    tail: np.ndarray
+    standard: Standard
     divergences: int
+
+    @property
+    def ess(self) -> np.ndarray:
+        return np.minimum(self.bulk, self.tail)
 
     @property
     def failing(self) -> np.ndarray:
         """The positions of the parameters that miss a criterion, worst first. NaN is a miss."""
-        missed = np.flatnonzero(~((self.r_hat < RHAT_LIMIT) & (self.ess >= self.ess_target)))
+        missed = np.flatnonzero(~((self.r_hat < self.standard.r_hat) & (self.ess >= self.standard.ess)))
         return missed[np.argsort(np.nan_to_num(self.ess[missed]), kind="stable")]
 
     @property
@@ -68,11 +106,14 @@ class Diagnosis:
 
     @property
     def extremes(self) -> str:
-        return f"largest R-hat {self.r_hat.max():.3f}, smallest bulk ESS {self.ess.min():.0f}"
+        return (
+            f"largest R-hat {self.r_hat.max():.3f}, "
+            f"smallest ESS {self.bulk.min():.0f} (bulk) and {self.tail.min():.0f} (tail)"
+        )
 
     def __str__(self) -> str:
         if self.converged:
-            return f"Converged: {self.extremes}."
+            return f"Converged to {self.standard}: {self.extremes}."
         causes = []
         if self.divergences:
             causes.append(f"{self.divergences} draws followed a divergence, so estimates may be biased.")
@@ -81,24 +122,47 @@ class Diagnosis:
                 f"{self.labels[at]} (R-hat {self.r_hat[at]:.3f}, ESS {self.ess[at]:.0f})"
                 for at in self.failing[:5]
             )
-            criteria = f"R-hat < {RHAT_LIMIT} or bulk ESS >= {self.ess_target}"
             causes.append(
-                f"{len(self.failing)} of {len(self.labels)} parameters miss {criteria}. Worst: {worst}."
+                f"{len(self.failing)} of {len(self.labels)} parameters miss {self.standard}. Worst: {worst}."
             )
         return " ".join(["Not converged:", *causes])
 
 
-def diagnose(result: xr.DataTree, ess_target: int) -> Diagnosis:
-    labels, draws = free_parameters(result)
+def diagnose(result: xr.DataTree, standard: Standard) -> Diagnosis:
+    labels, draws = scalar_parameters(result)
     divergences = (
         int(result.children["sample_stats"].dataset["diverging"].sum()) if "sample_stats" in result else 0
     )
-    return Diagnosis(labels, *r_hat_and_ess(draws), ess_target, divergences)
+    return Diagnosis(labels, *mixing(draws), standard, divergences)
 
 
-def judge(result: xr.DataTree, ess_target: int, advice: str = "") -> xr.DataTree:
+def persons_have_mixed(result: xr.DataTree, standard: Standard) -> bool:
+    """Whether the persons' traits meet the standard too, as `az.diagnose` asks.
+
+    Ranking the draws of every person would take as long as the fit, so only the least mixed are ranked.
+    """
+    posterior, suspects = result.children["posterior"].dataset, []
+    for variable in posterior.data_vars.values():
+        if "person" in variable.dims:
+            draws = variable.values.reshape(*variable.shape[:2], -1)
+            chunks = np.array_split(draws, -(-draws.size // _CHUNK_NUMBERS), axis=2)
+            disagreement = np.concatenate([_disagreement(chunk) for chunk in chunks])
+            suspects.append(draws[..., np.argsort(-disagreement)[:_CLOSELY_CHECKED]])
+    r_hat, bulk, _ = mixing(np.moveaxis(np.concatenate(suspects, axis=2), 2, 0))
+    return bool((r_hat < standard.r_hat).all() and (bulk >= standard.ess).all())
+
+
+def _disagreement(draws: np.ndarray) -> np.ndarray:
+    """The share of variance between half chains, in value or in spread, of (chain, draw, parameter)."""
+    halves = draws[:, draws.shape[1] % 2 :].reshape(2 * len(draws), -1, draws.shape[2])
+    # The root makes a normal's distances about normal again, as their ranks would.
+    spread = np.sqrt(abs(halves - halves.mean(axis=(0, 1))))
+    return np.maximum(*(each.mean(axis=1).var(axis=0) / each.var(axis=(0, 1)) for each in (halves, spread)))
+
+
+def judge(result: xr.DataTree, standard: Standard, advice: str = "") -> xr.DataTree:
     """Store the verdict in a finished result, and warn if it is bad."""
-    diagnosis = diagnose(result, ess_target)
+    diagnosis = diagnose(result, standard)
     verdict = f"{diagnosis} Note: {advice}." if advice and not diagnosis.converged else str(diagnosis)
     result.attrs.update(converged=int(diagnosis.converged), diagnosis=verdict)  # netCDF has no bool
     if not diagnosis.converged:

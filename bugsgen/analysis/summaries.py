@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from bugsgen.analysis.checks import Checks
-from bugsgen.analysis.convergence import monte_carlo_error, psrf, r_hat_and_ess
+from bugsgen.analysis.convergence import mixing, monte_carlo_error, psrf
 from bugsgen.analysis.criteria import criteria
 from bugsgen.analysis.parameters import scalar_parameters, variables
 from bugsgen.analysis.posterior import Posterior
@@ -47,16 +47,17 @@ def _parameters(result: xr.DataTree) -> pd.DataFrame:
     labels, draws = scalar_parameters(result)
     pooled = draws.reshape(len(labels), -1)
     lower, upper = np.quantile(pooled, [0.025, 0.975], axis=1)
-    r_hat, ess = r_hat_and_ess(draws)
+    r_hat, bulk, tail = mixing(draws)
     columns = {
         "mean": pooled.mean(axis=1),
         "sd": pd.DataFrame(pooled).std(axis=1).to_numpy(),
         "q2.5": lower,
         "q97.5": upper,
         "mcse": monte_carlo_error(draws),
-        "ess_bulk": ess,
+        "ess_bulk": bulk,
         "r_hat": r_hat,
         "psrf": psrf(draws),
+        "ess_tail": tail,
     }
     return pd.DataFrame(columns, index=pd.Index(labels, name="parameter"))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from bugsgen.analysis.convergence import judge
+from bugsgen.analysis.convergence import judge, standard_for
 from bugsgen.engines.engine import Draws
 from bugsgen.errors import DataError
 from bugsgen.files import read_text
@@ -47,7 +47,7 @@ def collect(folder: str | PathLike[str]) -> xr.DataTree:
         thin=keys.thin,
         stopped="draws",
     )
-    return judge(result, keys.ess)
+    return judge(result, standard_for(manifest.to, keys.ess))
 
 
 def _chain(columns: Columns, manifest: Manifest, printer: Printer, place: str) -> Draws:

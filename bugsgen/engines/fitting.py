@@ -10,7 +10,14 @@ import xarray as xr
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from bugsgen.analysis.convergence import FEWEST_DRAWS, diagnose, judge
+from bugsgen.analysis.convergence import (
+    ARVIZ,
+    FEWEST_DRAWS,
+    diagnose,
+    judge,
+    persons_have_mixed,
+    standard_for,
+)
 from bugsgen.data.dataset import Data
 from bugsgen.data.reader import Source
 from bugsgen.engines import jags
@@ -32,6 +39,7 @@ type Runner = type[ChainProcesses] | type[InProcess]
 _ENGINES = {"jags": jags.prepare, "nuts": nuts.prepare}
 _CHAINS = 4
 _FIRST_CHECK = 200  # iterations after burn-in
+_DRAWS_KEPT = 1000  # a chain, in a run that finds its own length
 _GROWTH = 1.2
 _BLOCK_SECONDS = 1.0
 _SLOW_SECONDS = 120
@@ -65,7 +73,7 @@ def sample(
     design: Design, keys: SampleKeys, runner: Runner, *, literal: bool = False, progress: bool = False
 ) -> xr.DataTree:
     run = _prepared(design, keys, runner, literal=literal, progress=progress)
-    return judge(run.execute(), keys.ess, run.job.slow_advice)
+    return judge(run.execute(), run.standard, run.job.slow_advice)
 
 
 def rehearse(model: Model, data: Data, keys: SampleKeys) -> None:
@@ -87,6 +95,7 @@ class _Run:
 
     def __init__(self, design: Design, keys: SampleKeys, job: Job, runner: Runner, progress: bool) -> None:
         self.design, self.keys, self.job = design, keys, job
+        self.standard = standard_for(keys.engine, keys.ess)
         self.store = self._new_store()
         self.processes = runner(len(job.samplers))
         self.started = time.monotonic()
@@ -109,9 +118,9 @@ class _Run:
         keys, chains = self.keys, self.keys.chains or _CHAINS
         most = capacity(self.design, chains)
         if keys.draws is None:
-            if 2 * keys.ess > most * chains:
+            if 2 * self.standard.ess > most * chains:
                 raise ModelError(f"ess can be at most {most * chains // 2} here: no more draws fit in memory")
-            room = min(most, max(1000, 10 * keys.ess // chains))
+            room = min(most, max(_DRAWS_KEPT, 10 * self.standard.ess // chains))
             return Store(room - room % 2, keys.thin, self.design.layout.dims)
         factor = math.ceil(keys.draws / most)
         if factor > 1:
@@ -129,7 +138,7 @@ class _Run:
                 raise
             stopped = "interrupted"
         except EngineError as error:
-            error.partial = judge(self._finish("failed"), self.keys.ess) if self.store.count else None
+            error.partial = judge(self._finish("failed"), self.standard) if self.store.count else None
             raise
         return self._finish(stopped)
 
@@ -147,13 +156,20 @@ class _Run:
         length = _FIRST_CHECK
         while True:
             self._extend(length)
-            diagnosis = diagnose(self._result(persons=False), self.keys.ess)
+            diagnosis = diagnose(self._result(persons=False), self.standard)
             self.bar.update(self.task, state=diagnosis.extremes)
-            if not len(diagnosis.failing):  # a longer run would not mend divergences
+            # A longer run would not mend divergences.
+            if not len(diagnosis.failing) and (self.overdue or self._persons_are_ready()):
                 return "converged" if diagnosis.converged else "divergences"
             if self.overdue:
                 return "max_minutes"
             length = math.ceil(self.store.iterations * _GROWTH)
+
+    def _persons_are_ready(self) -> bool:
+        """ArviZ checks the persons too. If only a few draws of very many fit, chance alone fails some."""
+        if self.standard.ess < ARVIZ.ess or self.store.room < _DRAWS_KEPT:
+            return True
+        return persons_have_mixed(self._result(), self.standard)
 
     def _warm_up(self) -> None:
         self.bar.update(self.task, total=self.job.burnin, state="burn-in")

@@ -11,7 +11,7 @@ type Labelled = dict[str, tuple[tuple[str, ...], np.ndarray]]  # with the dims a
 
 
 def reported(design: Design, draws: Mapping[str, np.ndarray]) -> Labelled:
-    """Rescaled (persons in place), with NaN for unused entries, and with what follows from them."""
+    """Rescaled, with NaN for unused entries, and with what follows from them."""
     layout = design.layout
     values = {name: draws[name] for name in layout.dims if name in draws}
     if layout.rescaled.any():
@@ -21,8 +21,7 @@ def reported(design: Design, draws: Mapping[str, np.ndarray]) -> Labelled:
         values["threshold"] = _thresholds(design, values)
     for level in ("person", "item"):
         if (name := f"Sigma_{level}") in values:
-            sd = np.sqrt(np.diagonal(values[name], axis1=-2, axis2=-1))
-            values[f"Cor_{level}"] = values[name] / (sd[..., :, None] * sd[..., None, :])
+            values[f"Cor_{level}"] = _standardised(values[name], _variances(values[name]))
     for name, variable in layout.partly_free.items():
         values[name] = np.where(variable.free, values[name], variable.fixed)
     return {name: (dims[name], value) for name, value in values.items()}
@@ -41,19 +40,29 @@ def reported_dims(layout: Layout) -> dict[str, tuple[str, ...]]:
     return layout.dims | ({"threshold": ("item", "category")} if stepped else {}) | correlations
 
 
+def _variances(covariance: np.ndarray) -> np.ndarray:
+    return np.diagonal(covariance, axis1=-2, axis2=-1)
+
+
+def _standardised(covariance: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """One root of the product leaves exactly 1 on the diagonal. ArviZ would diagnose rounding noise there."""
+    return covariance / np.sqrt(variances[..., :, None] * variances[..., None, :])
+
+
 def _rescale(layout: Layout, values: dict[str, np.ndarray]) -> None:
     """Give each trait with free slopes a variance of 1 in the reference group. The likelihood stays."""
     model, covariance = layout.model, values["Sigma_person"]
     reference = covariance[:, :, 0] if model.groups else covariance
-    sd = np.where(layout.rescaled, np.sqrt(np.diagonal(reference, axis1=-2, axis2=-1)), 1)
+    variances = np.where(layout.rescaled, _variances(reference), 1)
+    sd = np.sqrt(variances)
     by_group = sd[:, :, None] if model.groups else sd
-    values["Sigma_person"] = covariance / (by_group[..., :, None] * by_group[..., None, :])
+    values["Sigma_person"] = _standardised(covariance, variances[:, :, None] if model.groups else variances)
     if model.has_means:
         values["mu_person"] = values["mu_person"] / by_group
     for side in model.sides:
         trait, own = side.role.trait, sd[:, :, None, model.span(side)]
         if trait in values:
-            values[trait] /= own
+            values[trait] = np.divide(values[trait], own, dtype=values[trait].dtype)
         if trait in model.regressions:
             values[f"beta_{trait}"] = values[f"beta_{trait}"] / own
         for name in layout.slopes(side):

@@ -49,5 +49,5 @@ class SampleKeys:
     draws: int | None = None
     thin: int = 1
     seed: int | None = None
-    ess: int = 200
+    ess: int | None = None
     max_minutes: float = 60

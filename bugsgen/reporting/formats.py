@@ -8,7 +8,7 @@ import pandas as pd
 from bugsgen.files import prepare_folder, write_text
 from bugsgen.tables import inert
 
-_DECIMALS = {"ess_bulk": 0, "z": 1} | dict.fromkeys(
+_DECIMALS = {"ess_bulk": 0, "ess_tail": 0, "z": 1} | dict.fromkeys(
     ["elpd_loo", "se", "elpd_diff", "se_diff", "p_loo", "integration_error", "mcse_aic_bic", "mcse_dic"], 1
 )
 _LATEX = (

@@ -64,6 +64,10 @@ class StudyFolder:
         if self.stored is not None and self.stored.get("bugsgen_study") != _FORMAT_VERSION:
             raise DataError("this is not a study, or it needs a later bugsgen", str(path / _DESCRIPTION))
 
+    def ess(self, model: str) -> int | None:
+        """The ESS that a model's fits here have run to, if one was recorded. Later ones keep to it."""
+        return self.stored["conditions"][0]["sample keys"].get(model, {}).get("ess") if self.stored else None
+
     def claim(self, seed: int, conditions: list[dict[str, Any]]) -> None:
         """Begin the study here, or make sure that the one here is the same."""
         if self.stored is None:

@@ -63,6 +63,7 @@ def study(
     settings = {
         name: replace(override(each.sample, keys), seed=None) for name, each in conditions[0].models.items()
     }
+    settings = {name: replace(each, ess=each.ess or folder.ess(name)) for name, each in settings.items()}
     for name, each in conditions[0].models.items():
         rehearse(each, conditions[0].scenario.sample_data(), settings[name])
     numbers = [only] if only else range(1, count + 1)
