@@ -3,8 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from bugsgen.errors import BugsgenError, ConvergenceWarning, DataError, EngineError, ModelError
-
 if TYPE_CHECKING:
     from bugsgen.analysis.comparison import compare
     from bugsgen.analysis.marginal import add_log_likelihood
@@ -15,6 +13,14 @@ if TYPE_CHECKING:
     from bugsgen.description import catalogue, check
     from bugsgen.engines.collecting import collect
     from bugsgen.engines.fitting import fit
+    from bugsgen.errors import (
+        BugsgenError,
+        ConvergenceWarning,
+        DataError,
+        DataWarning,
+        EngineError,
+        ModelError,
+    )
     from bugsgen.language.loader import load, parse
     from bugsgen.model.model import Model
     from bugsgen.reporting.page import report
@@ -26,6 +32,8 @@ if TYPE_CHECKING:
 
 # Imported on first use: ArviZ takes seconds, which `generate` and the chain processes need not pay.
 _HOMES = {
+    **dict.fromkeys(["BugsgenError", "DataError", "EngineError", "ModelError"], "errors"),
+    **dict.fromkeys(["ConvergenceWarning", "DataWarning"], "errors"),
     "Data": "data.dataset",
     "Model": "model.model",
     "add_log_likelihood": "analysis.marginal",
@@ -53,6 +61,7 @@ __all__ = [
     "ConvergenceWarning",
     "Data",
     "DataError",
+    "DataWarning",
     "EngineError",
     "Model",
     "ModelError",

@@ -1,24 +1,78 @@
 """What `check` says about a model and its data, and `families` about the measurement models."""
 
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+
 from bugsgen.data.dataset import Data
 from bugsgen.data.reader import Source
+from bugsgen.errors import DataWarning, listing
 from bugsgen.families import FAMILIES
 from bugsgen.language.measurements import options_of
 from bugsgen.likelihood.identification import constraints, design_for, doubts
 from bugsgen.model.block import Block
-from bugsgen.model.family import Family
+from bugsgen.model.family import ACCURACY, TIME, Family
 from bugsgen.model.layout import Layout
 from bugsgen.model.model import Model
 from bugsgen.model.priors import stated
+from bugsgen.tables import to_number
+
+_MOST_CODES = 10  # to be listed one by one
 
 
 def check(model: Model, data: Data | Source | None = None) -> str:
     """Validate a model with its data, and describe the equations, priors, identification and data."""
     if data is None and model.data.file is None and model.data.time_file is None:
         return f"{_describe(Layout(model))}\nData\n  none given"
-    design = design_for(model, data)
-    notes = [f"Warning: {doubt}" for doubt in doubts(design)]
-    return "\n".join([_describe(design.layout), str(design.data), *notes])
+    with warnings.catch_warnings(action="ignore", category=DataWarning):  # they are part of the text
+        design = design_for(model, data)
+    read = design.data
+    sections = [_describe(design.layout), str(read), _items(read), *_covariates(read)]
+    return "\n".join([*sections, *(f"Warning: {doubt}" for doubt in (*read.reading.doubts, *doubts(design)))])
+
+
+def _items(data: Data) -> str:
+    """A row for each item, with what was read for it."""
+    columns = {"item": list(data.items)}
+    if ACCURACY.name in data.cells:
+        values = [own.value for own in data.cells[ACCURACY.name].by_item(len(data.items))]
+        columns["responses"] = [f"{len(own):,}" for own in values]
+        columns["mean"] = [f"{own.mean():.2f}" if len(own) else "" for own in values]
+        columns["codes"] = [_codes(own) for own in values]
+    if TIME.name in data.cells:
+        values = [own.value for own in data.cells[TIME.name].by_item(len(data.items))]
+        columns["times"] = [f"{len(own):,}" for own in values]
+        for name, statistic in (("least s", np.min), ("mean s", np.mean), ("most s", np.max)):
+            columns[name] = [_brief(statistic(np.exp(own))) if len(own) else "" for own in values]
+    padded = []
+    for name, cells in columns.items():
+        align = str.ljust if name in ("item", "codes") else str.rjust
+        width = max(map(len, [name, *cells]))
+        padded.append([align(cell, width) for cell in (name, *cells)])
+    title = "Items, as the data name them" if data.reading.inferred else "Items"
+    return "\n  ".join([title, *("  ".join(row).rstrip() for row in zip(*padded, strict=True))])
+
+
+def _brief(value: float) -> str:
+    """Four digits, but all of a code such as 99999."""
+    return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def _codes(values: np.ndarray) -> str:
+    codes = np.unique(values)
+    if len(codes) > _MOST_CODES:
+        return f"{_brief(codes[0])} to {_brief(codes[-1])}"
+    return " ".join(map(_brief, codes))
+
+
+def _covariates(data: Data) -> Iterator[str]:
+    if columns := [*data.person_columns.items(), *data.item_columns.items()]:
+        yield "Covariates and groups"
+    for name, cells in columns:
+        labels = sorted(set(cells))
+        values = np.array([to_number(label) for label in labels])
+        yield f"  {name}: {_codes(values) if np.isfinite(values).all() else listing(labels)}"
 
 
 def _describe(layout: Layout) -> str:

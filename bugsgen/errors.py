@@ -43,6 +43,10 @@ class ConvergenceWarning(UserWarning):
     """The draws that `fit` returned do not meet the convergence criteria."""
 
 
+class DataWarning(UserWarning):
+    """The data can be fitted, but hold what looks like a mistake, such as an unlisted missing code."""
+
+
 def listing(names: Iterable[object], most: int = 12) -> str:
     """The first few names, for a message."""
     shown = [str(name) for name in names]

@@ -1,26 +1,36 @@
-"""Reading text, and writing files so that a failure never leaves half of one."""
+"""Reading text, and writing files so that no failure leaves half of one, and no user's file is lost."""
 
+import gzip
+import hashlib
 import os
 import tempfile
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from bugsgen.errors import DataError
 from bugsgen.model.place import Place
 
+# In a folder, a line for each table or page that bugsgen wrote there: its SHA-256 and its name.
+LEDGER = ".bugsgen-written"
+
 
 def read_text(
     path: Path, named_at: Place | None = None, encoding: str | None = None, advice: str = ""
 ) -> str:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        return path.read_text(encoding=encoding or "utf-8").removeprefix("\ufeff")
+        with opener(path, "rt", encoding=encoding or "utf-8") as file:
+            return file.read().removeprefix("\ufeff")
     except UnicodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1 if isinstance(error, UnicodeDecodeError) else 1
         cause = f"this is not {encoding or 'UTF-8'} text; save it as UTF-8{advice}"
         raise DataError(cause, f"{path}:{line}") from None
-    except (OSError, ValueError) as error:
-        raise DataError(f"cannot read '{path}': {getattr(error, 'strerror', error)}", named_at) from None
+    except (OSError, ValueError, EOFError, zlib.error) as error:
+        raise DataError(
+            f"cannot read '{path}': {getattr(error, 'strerror', None) or error}", named_at
+        ) from None
 
 
 def prepare_folder(folder: Path) -> None:
@@ -37,6 +47,40 @@ def prepare_output(path: Path, suffix: str) -> None:
     if path.is_dir() or (path.exists() and path.suffix.lower() != suffix):
         raise DataError(f"this exists, and is not a {suffix} file; choose another name", str(path))
     prepare_folder(path.parent)
+
+
+def prepare_own(paths: Iterable[Path]) -> None:
+    """Make sure that each path is free, or holds what `write_own` put there and nobody has edited since."""
+    for path in paths:
+        prepare_folder(path.parent)
+        if path.exists() and not _is_own(path):
+            cause = (
+                "this file would be lost, as it is not as bugsgen wrote it; move it, or choose another name"
+            )
+            raise DataError(cause, str(path))
+
+
+def write_own(texts: Mapping[Path, str]) -> None:
+    """Write these files, or none of them if one would replace a user's."""
+    prepare_own(texts)
+    for path, text in texts.items():
+        with replacing(path) as temporary:
+            temporary.write_text(text, encoding="utf-8", newline="\n")
+            # Only ever added to, so that commands can share a folder.
+            with path.with_name(LEDGER).open("ab") as ledger:
+                ledger.write(_ledger_line(temporary, path.name))
+
+
+def _is_own(path: Path) -> bool:
+    try:
+        return _ledger_line(path, path.name) in path.with_name(LEDGER).read_bytes()
+    except OSError:
+        return False
+
+
+def _ledger_line(content: Path, name: str) -> bytes:
+    with content.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest().encode() + b"  " + os.fsencode(name) + b"\n"
 
 
 def write_text(path: Path, text: str) -> None:

@@ -45,11 +45,12 @@ def test_check_and_generate_import_nothing_heavy(folder):
 import sys
 sys.modules.update(dict.fromkeys(["pyjags", "arviz", "xarray", "pandas"]))
 from bugsgen.cli import main
-for command in ("check", "generate"):
-    main([command, "m.irt"], standalone_mode=False)
+main(["generate", "m.irt"], standalone_mode=False)
+del sys.modules["pandas"]
+main(["check", "m.irt"], standalone_mode=False)
 """
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert printed.stdout.endswith(bugsgen.generate(bugsgen.load("m.irt")))
+    assert printed.stdout.startswith(bugsgen.generate(bugsgen.load("m.irt")))
 
 
 def test_an_unconverged_run_is_saved_but_never_over_a_converged_one(folder, cli):
@@ -83,7 +84,9 @@ def alive(processes):
     return [process for process in processes if running(process)]
 
 
-@pytest.mark.parametrize(("event", "status"), [("ctrl_c", 3), ("dead_worker", 1), ("dead_parent", -9)])
+@pytest.mark.parametrize(
+    ("event", "status"), [("SIGINT", 3), ("dead_worker", 1), ("dead_parent", -9)]
+)
 def test_a_broken_run_keeps_its_draws_and_leaves_nothing_behind(folder, event, status):
     (folder / "out").mkdir()
     (folder / "out/m.nc").write_text("an earlier result")
@@ -100,8 +103,8 @@ def test_a_broken_run_keeps_its_draws_and_leaves_nothing_behind(folder, event, s
         assert run.poll() is None
         time.sleep(0.1)
     family = run.children(recursive=True)
-    if event == "ctrl_c":
-        os.killpg(run.pid, signal.SIGINT)
+    if event.startswith("SIG"):
+        os.killpg(run.pid, getattr(signal, event))
     else:
         (workers[0] if event == "dead_worker" else run).kill()
     messages = run.communicate(timeout=60)[1]

@@ -46,6 +46,7 @@ def test_files_as_people_save_them(folder, text):
     np.testing.assert_allclose(np.exp(table(data, "time")), [[2.5, 10], [np.nan, 1200.25]])
 
 
+@pytest.mark.filterwarnings("ignore:.* of the ids in")
 @settings(max_examples=20)
 @given(st.integers(0, 10**6), st.floats(0, 0.7))
 def test_every_layout_gives_the_same_cells(seed, missing):

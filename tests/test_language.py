@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -31,6 +32,19 @@ def test_every_way_to_write_a_qmatrix(folder, statement, file):
     assert model.items == ("i1", "i2", "i3")
     assert model.sides[0].dimensions == ("a", "b")
     assert model.sides[0].loadings(model.items).tolist() == [[1, 0], [1, 1], [0, 1]]
+
+
+Q = pd.DataFrame({"a": [1, 1, 0], 'b "2"': [False, True, True]}, ["I1", "i2", "i3"])
+
+
+@pytest.mark.parametrize("frame", [Q, Q[::-1].reset_index(names="item"), Q.reset_index(drop=True), Q.T * 1.0])
+def test_a_dataframe_is_a_qmatrix(frame):
+    model = bugsgen.parse("items i1 .. i3" + RASCH, qmatrices={"Q": frame})
+    for each in (model, bugsgen.parse(model.source)):
+        assert each.sides[0].dimensions == ("a", 'b "2"')
+        assert each.sides[0].loadings(model.items).tolist() == [[1, 0], [1, 1], [0, 1]]
+    with pytest.raises(bugsgen.ModelError, match="0 or 1, not '2'"):
+        bugsgen.parse(RASCH, qmatrices={"Q": Q.assign(a=[1, 2, 0])})
 
 
 def test_qmatrix_by_a_column_of_labels(folder):

@@ -1,87 +1,122 @@
 """Covariates and group labels: one value for each person or item, from whichever table has the column."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
-from bugsgen.data.persons import person_ids
-from bugsgen.data.values import refuse, to_number
+from bugsgen.data.numbers import (
+    advice_on_marks,
+    check_marks,
+    missing_test,
+    refuse_spreadsheet_faults,
+    with_point,
+)
+from bugsgen.data.persons import id_column, person_ids
 from bugsgen.errors import DataError, listing, unknown
 from bugsgen.model.keys import DataKeys
 from bugsgen.model.model import Model
 from bugsgen.model.structure import Term
-from bugsgen.tables import BLANKS, Table, fold
+from bugsgen.tables import BLANKS, Table, as_text, matcher, to_number
 
 type Columns = dict[str, tuple[str, ...]]
 
 
-def person_columns(
-    model: Model, tables: list[Table | None], persons: tuple[str, ...], keys: DataKeys
-) -> Columns:
-    def owners(table: Table) -> Sequence[str]:
-        if keys.person is None and len(table) != len(persons):
-            cause = f"its {len(table)} rows cannot be joined row by row to {len(persons)} persons"
-            raise DataError(f"{cause}; name an id column with the data key person", table.source)
-        return person_ids(table, keys)
+def person_columns(model: Model, tables: list[Table], persons: tuple[str, ...], keys: DataKeys) -> Columns:
+    def owners(table: Table) -> np.ndarray:
+        if keys.person is None:
+            return np.arange(len(persons))
+        rows, ids = person_ids(table, id_column(table, keys))
+        position = {name: at for at, name in enumerate(persons)}
+        return np.array([position.get(name, -1) for name in ids])[rows]
 
-    return {term.column: _column(term, tables, owners, persons, "person") for term in model.person_terms}
+    return {
+        term.column: _column(term, tables, owners, persons, "person", keys) for term in model.person_terms
+    }
 
 
-def item_columns(model: Model, tables: list[Table | None], items: tuple[str, ...], keys: DataKeys) -> Columns:
-    covariates = {fold(term.column) for term in model.item_terms}
-    spellings = {fold(item): item for item in items}
+def item_columns(model: Model, tables: list[Table], items: tuple[str, ...], keys: DataKeys) -> Columns:
+    match, position = matcher(items), {item: at for at, item in enumerate(items)}
 
-    def owners(table: Table) -> Sequence[str]:
-        first = [table.header[0]] if fold(table.header[0]) not in covariates else []
-        candidates = (name for name in (keys.item, "item", *first) if name is not None)
-        name = next((name for name in candidates if table.find(name) is not None), None)
-        if name is None and len(table) != len(items):
+    def named(table: Table, column: int) -> np.ndarray:
+        rows, names = table.spelled(column).distinct(column)
+        return np.array([position.get(match(as_text(name)) or "", -1) for name in names])[rows]
+
+    def owners(table: Table) -> np.ndarray:
+        if (column := table.item_column(keys.item)) is not None:
+            return named(table, column)
+        covariates = {table.find(term.column) for term in model.item_terms}
+        others = [at for at in range(len(table.header)) if at not in covariates]
+        # Any column that names most of the items holds them; row numbers come last, as items may be numbers.
+        for column in sorted(others, key=lambda at: not table.header[at]):
+            if 2 * len(set(named(table, column).tolist()) - {-1}) > len(items):
+                return named(table, column)
+        if 0 in others:
+            return named(table, 0)
+        if len(table) != len(items):
             raise DataError(f"its {len(table)} rows name no items, and there are {len(items)}", table.source)
-        known = set(items)
-        named = items if name is None else table.columns[table.require(name, None)]
-        return [each if each in known else spellings.get(fold(each), each) for each in named]
+        return np.arange(len(items))
 
-    return {term.column: _column(term, tables, owners, items, "item") for term in model.item_terms}
+    return {term.column: _column(term, tables, owners, items, "item", keys) for term in model.item_terms}
 
 
 def _column(
     term: Term,
-    tables: list[Table | None],
-    owners: Callable[[Table], Sequence[str]],
+    tables: list[Table],
+    owners: Callable[[Table], np.ndarray],
     wanted: tuple[str, ...],
     kind: str,
+    keys: DataKeys,
 ) -> tuple[str, ...]:
-    given = [table for table in tables if table is not None]
-    table = next((table for table in given if table.find(term.column) is not None), None)
+    """A term's value for each of the `wanted`. `owners` gives each row's position among them, or -1."""
+    table = next((table for table in tables if table.find(term.column) is not None), None)
     if table is None:
-        cause = unknown("column", term.column, [name for table in given for name in table.header if name])
+        cause = unknown("column", term.column, [name for table in tables for name in table.header if name])
         raise DataError(f"{cause} (the data key {kind}_file names a table of covariates)", term.place)
-    named, relevant = owners(table), set(wanted)
-    rows = [row for row, owner in enumerate(named) if owner in relevant]
-    table, column = table.take(rows), table.require(term.column, None)
-    values: dict[str, str] = {}
-    for row, cell in enumerate(_cells(term, table, column)):
-        if values.setdefault(owner := named[rows[row]], cell) != cell:
-            cause = (
-                f"{kind} '{owner}' has '{cell}' here and '{values[owner]}' above; a covariate has one value"
-            )
-            raise DataError(cause, table.place(row, column))
-    if absent := [name for name in wanted if name not in values]:
-        raise DataError(f"there is no '{term.column}' for {kind} {listing(absent, 3)}", table.source)
-    return tuple(values[name] for name in wanted)
+    column, owner = table.require(term.column, None), owners(table)
+    present, firsts = np.unique(owner[owner >= 0], return_index=True)
+    if len(present) < len(wanted):
+        absent = listing(np.delete(np.array(wanted, object), present), 3)
+        raise DataError(f"there is no '{term.column}' for {kind} {absent}", table.source)
+    if (owner < 0).any():
+        table, owner = table.take(np.flatnonzero(owner >= 0)), owner[owner >= 0]
+    cells = _cells(term, table.spelled(column), column, keys)
+    values = cells[firsts]
+    if (differs := cells != values[owner]).any():
+        row = int(differs.argmax())
+        cause = f"{kind} '{wanted[owner[row]]}' has '{cells[row]}' here and '{values[owner[row]]}' above"
+        raise DataError(f"{cause}; a covariate has one value", table.place(row, column))
+    return tuple(values)
 
 
-def _cells(term: Term, table: Table, column: int) -> Sequence[str]:
-    cells = table.columns[column]
-    blank = np.array([cell in BLANKS for cell in cells])
-    refuse(table, column, blank, "is a missing covariate; fill it in, or leave the row out")
+def _cells(term: Term, table: Table, column: int, keys: DataKeys) -> np.ndarray:
+    """The column as labels, or as numbers in Python's spelling."""
+    refuse_spreadsheet_faults(table, column)
+    rows, cells = table.distinct(column)
+    labels = [as_text(cell) for cell in cells]
+    # A file cannot tell North America from a gap, so there the model must name that level. A frame can.
+    stated = {*term.levels, term.reference, *(["NA"] if table.origin == "frame" and term.factor else [])}
+    is_missing = missing_test(keys.missing_covariate, table.form)
+    missing = np.array(
+        [is_missing(cell) and label not in stated for cell, label in zip(cells, labels, strict=True)]
+    )
+    missing = missing[rows] | table.declared_missing(column)
+    cause = "is a missing covariate; fill it in, or leave the row out"
+    if term.factor and missing.any() and labels[rows[missing.argmax()]] in BLANKS - {"", "."}:
+        cause += ". If it is a level's name, list the levels, as in levels = [EU, NA]"
+    table.refuse(column, missing, cause)
     if term.levels:
-        refuse(
-            table, column, ~np.isin(cells, term.levels), f"is not among the levels ({listing(term.levels)})"
+        match = matcher(term.levels)
+        labels = [match(label) or label for label in labels]
+        table.refuse(
+            column, ~np.isin(labels, term.levels)[rows], f"is not among the levels ({listing(term.levels)})"
         )
-    is_text = np.array([math.isinf(to_number(cell.replace(",", "."))) for cell in cells])
-    if term.factor or (term.factor is None and is_text.all()):
-        return cells
-    refuse(table, column, is_text, f"is not a number; if these are labels, write factor({term.column})")
-    return table.with_decimal_points(column)
+    plain = [with_point(cell, table.form) for cell in cells]
+    is_text = np.isinf([to_number(cell) for cell in plain])[rows]
+    if term.factor or (term.factor is None and is_text.all() and not any(map(advice_on_marks, labels))):
+        return np.array(labels, object)[rows]
+    check_marks(table, [column], (), large=True)
+    advice = (
+        advice_on_marks(labels[rows[is_text.argmax()]]) or f"if these are labels, write factor({term.column})"
+    )
+    table.refuse(column, is_text, f"is not a number; {advice}")
+    return np.array(plain, object)[rows]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
@@ -20,12 +21,28 @@ class Cells:
     def __len__(self) -> int:
         return len(self.value)
 
-    def select(self, which: np.ndarray) -> "Cells":
+    def select(self, which: np.ndarray | slice) -> "Cells":
         return Cells(self.person[which], self.item[which], self.value[which])
+
+    def by_item(self, items: int) -> list["Cells"]:
+        """Each item's cells, as views."""
+        ends = np.searchsorted(self.item, np.arange(items + 1)).tolist()
+        return [self.select(slice(start, stop)) for start, stop in pairwise(ends)]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What reading the tables decided and noticed, for `check` and `fit` to say. No result keeps it."""
+
+    inferred: bool = False  # whether the data named the items
+    notes: tuple[str, ...] = ()  # on what was left out
+    doubts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Data:
+    """A model's persons, items, observed cells and covariates."""
+
     persons: tuple[str, ...]
     items: tuple[str, ...]
     cells: Mapping[str, Cells]  # by the name of the side
@@ -33,19 +50,21 @@ class Data:
     # Covariates and group labels by column, as text.
     person_columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     item_columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    reading: Reading = field(default_factory=Reading, compare=False, kw_only=True)
 
     def __str__(self) -> str:
         lines = [f"{len(self.persons):,} persons, {len(self.items):,} items"]
+        seen = np.zeros(len(self.persons), bool)
         for name, cells in self.cells.items():
+            seen[cells.person] = True
             missing = 1 - len(cells) / (len(self.persons) * len(self.items))
             line = f"{name}: {len(cells):,} cells observed, {missing:.1%} missing"
-            if name == ACCURACY.name:
+            if name == ACCURACY.name and len(cells):
                 line += f"; mean score {cells.value.mean():.2f}"
-            if name == TIME.name:
-                low, median, high = np.exp(np.quantile(cells.value, [0, 0.5, 1]))
-                line += f"; median {median:.4g} s, from {low:.4g} to {high:.4g} s"
+            if name == TIME.name and len(cells):
+                low, median, high = np.exp([cells.value.min(), np.median(cells.value), cells.value.max()])
+                line += f"; median {median:.4g} s, from {low:.4g} to {high:.5g} s"
             lines.append(line)
-        seen = np.unique(np.concatenate([cells.person for cells in self.cells.values()]))
-        if absent := len(self.persons) - len(seen):
+        if absent := int((~seen).sum()):
             lines.append(f"{absent:,} persons have nothing observed; they get the population's distribution")
-        return "\n  ".join(["Data", *lines])
+        return "\n  ".join(["Data", *lines, *self.reading.notes])

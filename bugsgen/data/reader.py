@@ -1,5 +1,7 @@
 """Joins a model's tables into `Data`."""
 
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -8,21 +10,25 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bugsgen.data.covariates import item_columns, person_columns
-from bugsgen.data.dataset import Cells, Data
-from bugsgen.data.layouts import Entries, Long, Wide
-from bugsgen.data.persons import person_rows
-from bugsgen.errors import DataError, listing
-from bugsgen.language.agreement import check_items
+from bugsgen.data.dataset import Cells, Data, Reading
+from bugsgen.data.doubts import data_doubts
+from bugsgen.data.joins import check_ids, check_row_by_row
+from bugsgen.data.long import Long
+from bugsgen.data.persons import id_column, person_rows
+from bugsgen.data.values import Values
+from bugsgen.data.wide import Entries, Wide, column_name
+from bugsgen.errors import DataError, DataWarning, listing
+from bugsgen.language.agreement import check_items, named_items
 from bugsgen.language.keys import override
-from bugsgen.model.family import ACCURACY, TIME
-from bugsgen.model.keys import DataKeys
-from bugsgen.model.model import Model
-from bugsgen.tables import Table, frame_table, read_table
+from bugsgen.model.family import ACCURACY, TIME, Role
+from bugsgen.model.keys import FILE_KEYS, IN_ORDER, DataKeys
+from bugsgen.model.model import Model, Side
+from bugsgen.tables import Table, frame_table, matcher, read_table
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-type Source = DataFrame | str | PathLike[str]
+type Source = DataFrame | np.ndarray | str | PathLike[str]
 
 
 def read_data(
@@ -34,50 +40,209 @@ def read_data(
     item_file: Source | None = None,
     **keys: Any,
 ) -> Data:
-    """Read and check the data for a model.
+    """Read and check the data for a model. What looks amiss in them gets a `DataWarning`.
 
-    `source` and the three files are each a DataFrame or a path; None takes the file that the model names.
-    Other keyword arguments are the keys of the `data` block, and override the model's.
+    `source` and the three files are each a DataFrame, an array or a path; None takes the file that the model
+    names. Other keyword arguments are the keys of the `data` block, and override the model's.
     """
-    settings = override(model.data, keys)
-    if settings.count and (settings.person or settings.item):
-        raise DataError("count cannot go with person or item", settings.places.get("count"))
-    main = _table(source, "file", settings)
-    times = _table(time_file, "time_file", settings)
-    if main is None and model.sides[0].role == TIME:
-        main = times
-    if main is None:
-        raise DataError(f"model '{model.name}' names no data; add data {{ file = \"...\" }}, or give --data")
-    tables = {ACCURACY: main, TIME: main if times is None else times}
-    covariates = [term.column for term in model.person_terms]
-    layout = Long(tables, settings) if settings.item else Wide(tables, settings, covariates)
-    items = model.items or layout.items(model.sides)
-    check_items(model, items)
-    for side in model.sides:
-        if side.qmatrix:
-            ordered = layout.in_column_order(side, items) if isinstance(layout, Wide) else model.items
-            if side.qmatrix.items is None and not ordered:
-                cause = "this Q-matrix names no items, and the data leave the order of its rows in doubt"
-                raise DataError(f"{cause}; give it a column 'item'", side.qmatrix.place)
-    entries = {side.role.name: layout.entries(side, items) for side in model.sides}
-    if times is not None and len(entries) == 2:
-        _check_join(main, times, *entries.values(), by_id=settings.person is not None)
-    persons = tuple(dict.fromkeys(name for side in entries.values() for name in side.ids))
-    cells = {name: _observed(side, persons) for name, side in entries.items()}
-    for side in model.sides:
-        if not len(cells[side.role.name]):
-            raise DataError(f"every {side.role.name} cell is missing", tables[side.role].source)
-    own = [main] if times is None else [main, times]
-    by_person = _table(person_file, "person_file", settings) if model.person_terms else None
-    by_item = _table(item_file, "item_file", settings) if model.item_terms else None
-    return Data(
-        persons,
-        items,
-        cells,
-        settings,
-        person_columns(model, [by_person, *own], persons, settings),
-        item_columns(model, [by_item, *(own if settings.item else [])], items, settings),
-    )
+    files = {"time_file": time_file, "person_file": person_file, "item_file": item_file}
+    return _read(source, model, files | keys, partial=False)
+
+
+def read_new_persons(source: Source, model: Model, keys: Mapping[str, Any]) -> Data:
+    """As `read_data`, for persons to be scored from what they have: items or a whole side may be absent."""
+    return _read(source, model, keys, partial=True)
+
+
+def _read(source: Source | None, model: Model, given: Mapping[str, Any], *, partial: bool) -> Data:
+    sources = {"file": source} | {key: given.get(key) for key in ("time_file", "person_file", "item_file")}
+    keys = override(model.data, {key: value for key, value in given.items() if key not in sources})
+    if keys.count and (keys.person or keys.item):
+        raise DataError("count cannot go with person or item", keys.places.get("count"))
+    for key in FILE_KEYS:
+        for file in getattr(keys, key) if given.get(key) is not None else ():
+            if not isinstance(sources.get(file), str | PathLike | None):
+                raise DataError(
+                    f"{key} describes a file, and would have no effect on a DataFrame or an array"
+                )
+    # The tables are gone before the doubts are looked for, which keeps the peak of memory low.
+    data = _Reader(model, keys, sources, partial).read()
+    doubts = (*data.reading.doubts, *([] if partial else data_doubts(model, data)))
+    for doubt in doubts:
+        warnings.warn(doubt, DataWarning, stacklevel=3)
+    return replace(data, reading=replace(data.reading, doubts=doubts))
+
+
+class _Reader:
+    """One reading of a model's tables. It keeps count of the columns that it uses, and of what it notices."""
+
+    def __init__(self, model: Model, keys: DataKeys, sources: Mapping[str, Any], partial: bool) -> None:
+        self.model, self.keys, self.sources, self.partial = model, keys, sources, partial
+        self.covariates = [term.column for term in model.person_terms]
+        self.notes: list[str] = []
+        self.doubts: list[str] = []
+        main, times = self._table("file"), self._table("time_file")
+        if main is None and model.sides[0].role == TIME:
+            main = times
+        if main is None:
+            raise DataError(
+                f"model '{model.name}' names no data; add data {{ file = \"...\" }}, or give --data"
+            )
+        self.main = self._named(main)
+        self.times = self.main if times is None or times is main else times
+        self.tables = {ACCURACY: self.main, TIME: self.times}
+        self.layout = (
+            Long(self.tables, keys, partial)
+            if keys.item
+            else Wide(self.tables, keys, self.covariates, partial)
+        )
+
+    def _table(self, file: str) -> Table | None:
+        source, keys = self.sources[file], self.keys
+        place = keys.places.get(file) if source is None else None
+        source = getattr(keys, file) if source is None else source
+        if source is None:
+            return None
+        if isinstance(source, str | PathLike):
+            table = read_table(Path(source), place, keys.encoding, keys.form(file))
+        elif isinstance(source, np.ndarray) or hasattr(source, "reset_index"):
+            kind = "array" if isinstance(source, np.ndarray) else "DataFrame"
+            table = frame_table(source, file.removesuffix("file").replace("_", " ") + kind)
+            table = replace(table, form=replace(keys.form(file), separator=None, has_header=True))
+        else:
+            raise DataError(
+                f"data must be a pandas DataFrame, a NumPy array or a path, not {type(source).__name__}"
+            )
+        if table.skipped:
+            self.notes.append(
+                f"rows left out of {table.source}: {listing(repr(row[:30]) for row in table.skipped)}"
+            )
+        return table if file == "item_file" else person_rows(table, keys)
+
+    def _named(self, table: Table) -> Table:
+        """An array with a column for each item, under the names that the model looks for."""
+        keys, role = self.keys, ACCURACY if self.keys.time == IN_ORDER else self.model.sides[0].role
+        if table.origin != "array" or keys.person or keys.item or keys.count or self.covariates:
+            return table
+        items = self.model.items or table.header
+        if len(items) != len(table.header):
+            cause = f"it has {len(table.header)} columns for {len(items)} items"
+            raise DataError(f"{cause}; times go in an array of their own, time_file", table.source)
+        # Items that are the columns' own numbers keep them, in whatever order the model lists them.
+        items = table.header if set(items) == set(table.header) else items
+        return replace(table, header=[column_name(keys, role, item) for item in items])
+
+    def read(self) -> Data:
+        model, keys = self.model, self.keys
+        items = self._items()
+        entries: dict[Role, Entries] = {}
+        for side in model.sides:
+            other = entries.get(ACCURACY) if self.times is self.main else None
+            entries[side.role] = self._entries(side, items, other)
+        if not any(len(each.cells) for each in entries.values()):
+            raise DataError("it has no cell of the model's items", self.main.source)
+        persons = self._persons(entries)
+        by_person = self._table("person_file") if model.person_terms else None
+        by_item = self._table("item_file") if model.item_terms else None
+        if by_person is not None and keys.person is None:
+            for role, each in entries.items():
+                check_row_by_row(self.tables[role], by_person, [each.columns, ()])
+        own = [self.main] if self.times is self.main else [self.main, self.times]
+        for table in own:
+            self._note_unused(
+                table, [at for role in entries if self.tables[role] is table for at in entries[role].columns]
+            )
+        return Data(
+            persons,
+            items,
+            {role.name: _among(each, persons, keys) for role, each in entries.items()},
+            keys,
+            person_columns(model, own if by_person is None else [by_person, *own], persons, keys),
+            item_columns(
+                model, ([] if by_item is None else [by_item]) + (own if keys.item else []), items, keys
+            ),
+            reading=Reading(model.items is None, tuple(self.notes), tuple(self.doubts)),
+        )
+
+    def _items(self) -> tuple[str, ...]:
+        model, layout = self.model, self.layout
+        items = model.items or _respelled(layout.items(model.sides), named_items(model))
+        check_items(model, items)
+        for side in model.sides:
+            if side.qmatrix and side.qmatrix.items is None:
+                is_ordered = layout.in_column_order(side, items) if isinstance(layout, Wide) else model.items
+                if not is_ordered:
+                    cause = "this Q-matrix names no items, and the data leave the order of its rows in doubt"
+                    raise DataError(f"{cause}; give it a column 'item'", side.qmatrix.place)
+        return items
+
+    def _entries(self, side: Side, items: tuple[str, ...], other: Entries | None) -> Entries:
+        values, table = Values(side.role, self.keys), self.tables[side.role]
+        entries = self.layout.entries(side, items, values, other)
+        if self.partial:
+            counts = np.bincount(entries.cells.item, minlength=len(items))
+            if len(entries.columns) < (1 if self.keys.item else len(items)):
+                absent = listing(items[at] for at in np.flatnonzero(counts == 0))
+                self.doubts.append(
+                    f"{table.source} has no {values.kind}s for {absent}; the scores rest on the rest"
+                )
+        elif not len(entries.cells):
+            raise DataError(f"every {side.role.name} cell is missing", table.source)
+        if values.zero_times:
+            self.notes.append(f"{values.zero_times:,} times of zero count as missing")
+        if values.declared:
+            remedy = "" if side.role == TIME else ", or give them `scores`"
+            self.doubts.append(
+                f"{values.declared.total():,} {values.kind}s are missing because {table.source} says so of "
+                f"the codes {listing(values.declared)}; list those under missing_{values.kind}{remedy}"
+            )
+        return entries
+
+    def _persons(self, entries: Mapping[Role, Entries]) -> tuple[str, ...]:
+        first, *others = entries.values()
+        if self.times is self.main:
+            if others and (shared := set(first.columns) & set(others[0].columns)):
+                cause = f"the column '{self.main.header[min(shared)]}' cannot hold both responses and times"
+                raise DataError(
+                    f"{cause}; times that are named like responses need a time_file", self.main.source
+                )
+            return tuple(first.ids)
+        if self.keys.person is None:
+            if others or any(self.main.find(name) is not None for name in self.covariates):
+                used = [entries[role].columns if role in entries else () for role in (ACCURACY, TIME)]
+                check_row_by_row(self.main, self.times, used)
+            return tuple(first.ids)
+        for second in others:
+            self.doubts += check_ids(self.main, first.ids, self.times, second.ids)
+        return tuple(dict.fromkeys(name for each in entries.values() for name in each.ids))
+
+    def _note_unused(self, table: Table, read: Sequence[int]) -> None:
+        names = (
+            self.keys.item,
+            self.keys.count,
+            *(term.column for term in self.model.item_terms),
+            *self.covariates,
+        )
+        used = {*read, id_column(table, self.keys), *(table.find(name) for name in names if name)}
+        if unused := [name for at, name in enumerate(table.header) if name and at not in used]:
+            self.notes.append(f"columns left out of {table.source}: {listing(unused, 30)}")
+
+
+def _respelled(items: tuple[str, ...], named: Iterator[str]) -> tuple[str, ...]:
+    """Items from the data, spelled as the model spells those that it mentions."""
+    match = matcher(items)
+    spellings = {match(name): name for name in named}
+    return tuple(spellings.get(item, item) for item in items)
+
+
+def _among(entries: Entries, persons: tuple[str, ...], keys: DataKeys) -> Cells:
+    """A side's cells, with their persons counted among all persons."""
+    cells = entries.cells
+    if keys.person is None or tuple(entries.ids) == persons[: len(entries.ids)]:
+        return cells
+    position = {name: at for at, name in enumerate(persons)}
+    person = np.array([position[name] for name in entries.ids])[cells.person]
+    return replace(cells, person=person).select(np.argsort(cells.item * len(persons) + person))
 
 
 def data_for(model: Model, data: Data | Source | None) -> Data:
@@ -97,42 +262,3 @@ def data_for(model: Model, data: Data | Source | None) -> Data:
                 raise DataError(f"these data were read without '{term.column}'; read them for this model")
     check_items(model, data.items)
     return replace(data, cells={side.role.name: data.cells[side.role.name] for side in model.sides})
-
-
-def _table(source: Source | None, key: str, keys: DataKeys) -> Table | None:
-    place = keys.places.get(key) if source is None else None
-    source = getattr(keys, key) if source is None else source
-    if source is None:
-        return None
-    if isinstance(source, str | PathLike):
-        has_header = keys.header is None or key in ("person_file", "item_file")
-        table = read_table(Path(source), place, keys.encoding, has_header=has_header)
-    elif hasattr(source, "reset_index"):
-        table = frame_table(source, f"{key.removesuffix('file').replace('_', ' ')}DataFrame")
-    else:
-        raise DataError(f"data must be a pandas DataFrame or a path, not {type(source).__name__}")
-    return table if key == "item_file" else person_rows(table, keys)
-
-
-def _check_join(main: Table, times: Table, first: Entries, second: Entries, *, by_id: bool) -> None:
-    if not by_id and len(main) != len(times):
-        raise DataError(
-            f"{main.source} has {len(main)} rows and {times.source} has {len(times)}, so they cannot be "
-            "joined row by row; name an id column with the data key person"
-        )
-    # A person may be absent from one file, but ids that were respelled (007 as 7) would split persons.
-    only_first = set(first.ids) - set(second.ids)
-    only_second = set(second.ids) - set(first.ids)
-    respelled = {name.lstrip("0").casefold() for name in only_first}
-    twins = sorted(name for name in only_second if name.lstrip("0").casefold() in respelled)
-    if twins or len(only_second) == len(set(second.ids)):
-        names = listing(twins or second.ids, 3)
-        raise DataError(f"ids such as {names} are not in {main.source} in that spelling", times.source)
-
-
-def _observed(entries: Entries, persons: tuple[str, ...]) -> Cells:
-    position = {name: at for at, name in enumerate(persons)}
-    person = np.array([position[name] for name in entries.ids], int)[entries.row]
-    kept = np.flatnonzero(~np.isnan(entries.value))
-    kept = kept[np.lexsort((person[kept], entries.item[kept]))]
-    return Cells(person[kept], entries.item[kept], entries.value[kept])

@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from bugsgen.data.dataset import Data
-from bugsgen.data.values import to_number
 from bugsgen.errors import DataError, listing, unknown
 from bugsgen.model.block import MOST_CATEGORIES, Block
 from bugsgen.model.family import ACCURACY
 from bugsgen.model.model import Model, Side
 from bugsgen.model.structure import Term
-from bugsgen.tables import fold
+from bugsgen.tables import fold, to_number
 
 _MOST_LEVELS = 100
 

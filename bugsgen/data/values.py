@@ -1,85 +1,171 @@
-"""A column of text into responses or log seconds, with NaN where a cell is missing."""
+"""Columns of a table into responses or log seconds, with NaN where a cell is missing."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
+from bugsgen.data.numbers import (
+    advice_on_marks,
+    check_marks,
+    code_values,
+    durations,
+    missing_test,
+    numbers,
+    refuse_spreadsheet_faults,
+    with_point,
+)
 from bugsgen.errors import DataError, listing
 from bugsgen.model.block import Block
-from bugsgen.model.family import TIME
+from bugsgen.model.family import TIME, Role
 from bugsgen.model.keys import TIME_UNITS, DataKeys
-from bugsgen.tables import BLANKS, Table
+from bugsgen.tables import BLANKS, Table, as_text, to_number
+
+_MOST_ODD_ROWS = 5  # below the header, or at the foot
+_IF_MISSING = "if it marks a missing {0}, list it under missing_{0}"
 
 
-def read_values(table: Table, column: int, block: Block, keys: DataKeys) -> np.ndarray:
-    if block.family.role == TIME:
-        return _log_seconds(table, column, keys)
-    advice = "if it marks a missing response, list it under missing_response"
-    if keys.scores is None:
-        values = numbers(table, column, keys.missing_response, f"give labels their `scores`, or, {advice}")
-    else:
-        values = _scored(table, column, keys, advice)
-    wrong, support = block.unsupported(values)
-    refuse(table, column, ~np.isnan(values) & wrong, f"is not {support}; {advice}")
-    return values
+class Values:
+    """Reads one side's columns, and counts the cells that become missing though no key lists them."""
 
+    def __init__(self, role: Role, keys: DataKeys) -> None:
+        self.role, self.keys = role, keys
+        self.kind = "time" if role == TIME else "response"
+        self.missing: tuple[str, ...] = getattr(keys, f"missing_{self.kind}")
+        self.advice = _IF_MISSING.format(self.kind)
+        self.zero_times = 0
+        self.declared: Counter[str] = Counter()  # by the code that the file itself calls missing
 
-def refuse(table: Table, column: int, wrong: np.ndarray, cause: str) -> None:
-    """Raise an error at the first wrong cell of a column, if there is one."""
-    if wrong.any():
-        row = int(wrong.argmax())
-        raise DataError(f"'{table.columns[column][row]}' {cause}", table.place(row, column))
+    def prepared(self, table: Table, columns: Sequence[int]) -> Table:
+        """The table, ready for these columns to be read one by one."""
+        if self.role == TIME:
+            check_marks(table, columns, self.missing, large=self.keys.time_unit == "ms")
+            return table
+        # Parsed numbers have lost what tells 01 from 1, and NA from an empty cell.
+        labels = list(self.keys.scores or ())
+        values = code_values(labels)
+        return table.spelled(*columns) if len(set(values)) < len(values) or BLANKS & set(labels) else table
 
+    def read(self, table: Table, column: int, block: Block) -> np.ndarray:
+        if self.role == TIME:
+            return self._log_seconds(table, column)
+        if self.keys.scores is None:
+            values = self._without_declared(table, column, numbers(table, column, self.missing))
+            cause = f"is not a number; give labels their `scores`, or, {self.advice}"
+        else:
+            values = self._scored(table, column)
+            cause = f"is not among the `scores` ({listing(self.keys.scores)}); {self.advice}"
+        self._refuse_text(table, column, np.isinf(values), cause)
+        # A column has few different responses, so only those are judged.
+        rows, codes = _factorized(values)
+        wrong, support = block.unsupported(codes)
+        if wrong.any():
+            cells = np.append(wrong, False)[rows]
+            _refuse_footer(table, column, cells & (values % 1 > 0), f"is not {support}")
+            table.refuse(column, cells, f"is not {support}; {self._recoding(codes, block) or self.advice}")
+        return values
 
-def numbers(table: Table, column: int, missing: Sequence[str], advice: str) -> np.ndarray:
-    is_missing = _missing_test(missing)
-    cells = table.with_decimal_points(column)
-    parsed = {cell: math.nan if is_missing(cell) else to_number(cell) for cell in set(cells)}
-    values = np.array([parsed[cell] for cell in cells])
-    refuse(table, column, np.isinf(values), f"is not a number; {advice}")
-    return values
+    def _recoding(self, codes: np.ndarray, block: Block) -> str:
+        """Advice for codes such as 1 and 2, where listing 2 as missing would drop every right answer."""
+        if (
+            self.keys.scores is None
+            and {1, 2} <= set(codes)
+            and 0 not in codes
+            and block.unsupported(np.array([2]))[0]
+        ):
+            return "if 1 is wrong and 2 is right, set scores = {1: 0, 2: 1}"
+        return ""
 
+    def _scored(self, table: Table, column: int) -> np.ndarray:
+        scores = self.keys.scores or {}
+        by_value = {to_number(label): score for label, score in scores.items() if code_values([label])}
+        is_missing = missing_test(self.missing, table.form)
 
-def to_number(cell: str) -> float:
-    """The number in a cell, or infinity where there is no finite one."""
-    try:
-        value = float(cell)
-    except ValueError:
-        return math.inf
-    return value if math.isfinite(value) and "_" not in cell else math.inf
+        def score(cell: object) -> float:
+            if as_text(cell) in scores:
+                return scores[as_text(cell)]
+            if is_missing(cell):
+                return math.nan
+            value = to_number(with_point(cell, table.form))
+            return by_value.get(value, math.inf) if math.isfinite(value) else math.inf
 
-
-def _missing_test(codes: Sequence[str]) -> Callable[[str], bool]:
-    spellings = BLANKS | set(codes) | {code.replace(",", ".") for code in codes}
-    values = {to_number(code) for code in codes} - {math.inf}  # so that 9 also matches 9.0
-    return lambda cell: cell in spellings or (bool(values) and to_number(cell) in values)
-
-
-def _scored(table: Table, column: int, keys: DataKeys, advice: str) -> np.ndarray:
-    scores, is_missing = keys.scores or {}, _missing_test(keys.missing_response)
-    values = np.array(
-        [scores.get(cell, math.nan if is_missing(cell) else math.inf) for cell in table.columns[column]],
-        float,
-    )
-    refuse(table, column, np.isinf(values), f"is not among the `scores` ({listing(scores)}); {advice}")
-    return values
-
-
-def _log_seconds(table: Table, column: int, keys: DataKeys) -> np.ndarray:
-    if keys.time_unit is None:
-        raise DataError(
-            f"the times have no stated unit; set the data key time_unit to one of {listing(TIME_UNITS)}",
-            keys.places.get("file", table.source),
+        rows, cells = table.distinct(column)
+        values = np.array([score(cell) for cell in cells], float)[rows]
+        return np.where(
+            np.isfinite(values), values, self._without_declared(table, column, values, np.isinf(values))
         )
-    logged, offset = TIME_UNITS[keys.time_unit]
-    advice = "if it marks a missing time, list it under missing_time"
-    values = numbers(table, column, keys.missing_time, advice)
-    if logged:
-        # e^20 seconds are 15 years: such a value is a raw time or a code.
-        refuse(
-            table, column, abs(values) > 20, f"cannot be in {keys.time_unit}; check time_unit, or, {advice}"
-        )
-        return values + offset
-    refuse(table, column, values < 0, f"is a negative time; check time_unit, or, {advice}")
-    return np.log(np.where(values == 0, np.nan, values)) + offset
+
+    def _without_declared(
+        self, table: Table, column: int, values: np.ndarray, among: np.ndarray | bool = True
+    ) -> np.ndarray:
+        declared = table.declared_missing(column) & among
+        if not declared.any():
+            return values
+        self.declared.update(table.text(column)[declared & ~np.isnan(values)])
+        return np.where(declared, np.nan, values)
+
+    def _log_seconds(self, table: Table, column: int) -> np.ndarray:
+        unit = self.keys.time_unit
+        if unit is None:
+            raise DataError(
+                f"the times have no stated unit; set the data key time_unit to one of {listing(TIME_UNITS)}",
+                self.keys.places.get("file", table.source),
+            )
+        logged, offset = TIME_UNITS[unit]
+        values = numbers(table, column, self.missing)
+        if not logged and np.isinf(values).any():
+            seconds = durations(table, column, unit)
+            values = np.where(np.isinf(values) & ~np.isnan(seconds), seconds / math.exp(offset), values)
+            values[np.isin(seconds, code_values(self.missing))] = np.nan
+        values = self._without_declared(table, column, values)
+        self._refuse_text(table, column, np.isinf(values), f"is not a number or a duration; {self.advice}")
+        if logged:
+            # e^20 seconds are 15 years: such a value is a raw time or a code.
+            table.refuse(column, abs(values) > 20, f"cannot be in {unit}; check time_unit, or, {self.advice}")
+            return values + offset
+        table.refuse(column, values < 0, f"is a negative time; check time_unit, or, {self.advice}")
+        zero = values == 0
+        self.zero_times += int(zero.sum())
+        values[zero] = np.nan
+        return np.log(values, out=values) + offset
+
+    def _refuse_text(self, table: Table, column: int, wrong: np.ndarray, cause: str) -> None:
+        """Raise an error at the first cell that cannot be read, with the likeliest cause."""
+        if not wrong.any():
+            return
+        refuse_spreadsheet_faults(table, column)
+        _refuse_headings(table, column, wrong)
+        if advice := advice_on_marks(table.text(column)[wrong.argmax()]):
+            if self.role == TIME or not self.keys.scores:
+                cause = f"is not a number; {advice}"
+            else:
+                _refuse_footer(table, column, wrong, "is not among the `scores`")
+        table.refuse(column, wrong, cause)
+
+
+def _factorized(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    import pandas as pd
+
+    return pd.factorize(values)
+
+
+def _refuse_headings(table: Table, column: int, wrong: np.ndarray) -> None:
+    """Survey tools put more rows of headings below the header. Such a row has no number in any column."""
+    count = int(wrong.argmin())
+    if not 0 < count <= _MOST_ODD_ROWS or table.origin not in ("text", "sheet"):
+        return
+    cells = table.frame.iloc[:count].to_numpy().ravel()
+    if len(table.header) > 1 and not any(math.isfinite(to_number(as_text(cell))) for cell in cells):
+        setting = table.form.setting("skip", table.form.skip + count)
+        rows = "this row holds" if count == 1 else f"the {count} rows from here on hold"
+        cause = f"{rows} text such as '{table.text(column)[0]}', not data"
+        raise DataError(f"{cause}; to pass over rows below the header, set {setting}", table.row_place(0))
+
+
+def _refuse_footer(table: Table, column: int, wrong: np.ndarray, cause: str) -> None:
+    """Fractions in the last rows alone are averages, which must not be listed as missing codes."""
+    count = len(table) - int(wrong.argmax())
+    if wrong.any() and count <= min(_MOST_ODD_ROWS, len(table) // 2) and table.origin in ("text", "sheet"):
+        setting = table.form.setting("skip_last", table.form.skip_last + count)
+        table.refuse(column, wrong, f"{cause}; if a footer starts in this row, set {setting}")

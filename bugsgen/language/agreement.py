@@ -1,6 +1,6 @@
 """What must agree with the items, which a file or else the data name."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -8,6 +8,16 @@ from bugsgen.errors import ModelError, listing, unknown
 from bugsgen.model.model import Model
 from bugsgen.model.place import Place
 from bugsgen.model.qmatrix import QMatrix
+
+
+def named_items(model: Model) -> Iterator[str]:
+    """The items that a model's own statements mention."""
+    for side in model.sides:
+        for block in side.blocks:
+            yield from block.items or ()
+    for dif in model.dif.values():
+        yield from dif.items
+    yield from (anchor.item for anchor in model.anchors if anchor.item and not anchor.from_file)
 
 
 def check_items(model: Model, items: tuple[str, ...]) -> None:

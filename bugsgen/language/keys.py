@@ -9,9 +9,11 @@ from typing import Any
 
 from bugsgen.errors import ModelError, unknown
 from bugsgen.language.syntax import number, positive
-from bugsgen.model.keys import ENGINES, TIME_UNITS, DataKeys, SampleKeys
+from bugsgen.model.keys import DATA_FILES, ENGINES, TIME_UNITS, DataKeys, SampleKeys
 from bugsgen.model.place import Place
 from bugsgen.tables import as_text
+
+_MOST_COLUMNS = 200_000
 
 
 def _name(value: Any) -> str:
@@ -41,6 +43,33 @@ def _encoding(value: Any) -> str:
     except (LookupError, UnicodeError):
         raise ValueError(f'must name an encoding, such as "cp1252" or "utf-16", not {value}') from None
     return str(value)
+
+
+def _separator(value: Any) -> str:
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(_name(value), str(value))
+    if not re.fullmatch(r"[\t !#-/:-@\\^|~]", separator):
+        raise ValueError(f'must be tab, space or one sign such as ";", not {value}')
+    return separator
+
+
+def _widths(value: Any) -> tuple[int, ...]:
+    widths: list[int] = []
+    for entry in re.split("[ ,]+", " ".join(_codes(value))):
+        found = re.fullmatch("(?:([1-9][0-9]{0,4})x)?([1-9][0-9]{0,3})", entry)
+        if not found or len(widths) > _MOST_COLUMNS:
+            raise ValueError(f"takes each column's width, as in 6, 30x1 for an id and 30 items; not {entry}")
+        widths += [int(found[2])] * int(found[1] or 1)
+    return tuple(widths)
+
+
+def _by_file(convert: Callable[[Any], Any], plain: Collection[str] = ("file",)) -> Callable[[Any], Any]:
+    """A key with a value for each file, as in {time_file: 2}. A single value is for the `plain` files."""
+
+    def convert_all(value: Any) -> dict[str, Any]:
+        values = value if isinstance(value, Mapping) else dict.fromkeys(plain, value)
+        return {one_of((*DATA_FILES, "qmatrix", "fix"))(file): convert(each) for file, each in values.items()}
+
+    return convert_all
 
 
 def one_of(choices: Collection[str]) -> Callable[[Any], str]:
@@ -74,10 +103,18 @@ _CONVERTERS: dict[type, dict[str, Callable[[Any], Any]]] = {
         "time_unit": one_of(TIME_UNITS),
         "missing_response": _codes,
         "missing_time": _codes,
+        "missing_covariate": _codes,
         "scores": _scores,
         "count": _name,
         "header": one_of(["none"]),
         "encoding": _encoding,
+        "sheet": _by_file(_name),
+        "skip": _by_file(whole(0, 1000)),
+        "skip_last": _by_file(whole(0, 1000)),
+        "widths": _by_file(_widths),
+        "separator": _by_file(_separator),
+        "decimal": _by_file(one_of([".", ","]), DATA_FILES),
+        "thousands": _by_file(one_of([".", ",", " ", "'"]), DATA_FILES),
     },
     SampleKeys: {
         "engine": one_of(ENGINES),

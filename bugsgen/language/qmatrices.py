@@ -1,6 +1,7 @@
 """The four ways to write a Q-matrix, and the checks they share."""
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,9 +9,13 @@ from bugsgen.errors import ModelError, unknown
 from bugsgen.language.agreement import dependence
 from bugsgen.language.items import item_list
 from bugsgen.language.syntax import Node, Source, text
+from bugsgen.language.writer import quote
 from bugsgen.model.place import Place
 from bugsgen.model.qmatrix import QMatrix
-from bugsgen.tables import Table, fold
+from bugsgen.tables import BLANKS, Table, fold, frame_table, matcher
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _MOST_DIMENSIONS = 50
 
@@ -27,12 +32,14 @@ def _entry(cell: str) -> int | None:
         return None
 
 
-def read_qmatrix(source: Source, statement: Node, read: ReadTable, items: Sequence[str] | None) -> QMatrix:
-    """The Q-matrix of a statement; `items` are those of an `items` statement, if there is one."""
+def read_qmatrix(
+    source: Source, statement: Node, read: ReadTable, items: Sequence[str] | None, key: str | None = None
+) -> QMatrix:
+    """The Q-matrix of a statement; `items` are those of an `items` statement, and `key` the data key item."""
     name, *body = statement.children
     place = source.place(name)
     if statement.data == "qmatrix_file":
-        return _from_file(source, text(name), place, read, body, items)
+        return _from_file(source, text(name), place, read(body[0]), body, items, key)
     for line in body:
         if line.data != body[0].data:
             raise source.error(line, "write either 'dimension: items' on every line, or a 0/1 table")
@@ -64,37 +71,59 @@ def _from_lists(
 
 
 def _from_file(
-    source: Source, name: str, place: Place, read: ReadTable, body: list[Node], known: Sequence[str] | None
+    source: Source,
+    name: str,
+    place: Place,
+    table: Table,
+    body: list[Node],
+    known: Sequence[str] | None,
+    key: str | None,
 ) -> QMatrix:
-    table = read(body[0])
     table = table.take([row for row in range(len(table)) if any(column[row] for column in table.columns)])
-    if (item := table.find("item")) is not None and len(body) == 1:
-        order = [item, *(at for at, name in enumerate(table.header) if name and at != item)]
-    else:
-        # R and pandas write row numbers under no heading.
-        counted = ([str(row + start) for row in range(len(table))] for start in (0, 1))
-        first = list(table.columns[0])
-        numbered = not table.header[0] and first in counted and first != list(known or ())
-        order = list(range(int(numbered and len(table.header) > 1), len(table.header)))
+    order = _column_order(table, known, key)
 
     def locate(row: int, column: int) -> Where:
         return table.source if row < 0 else table.place(row, order[column])
 
     if len(body) == 1:
-        cells = [
-            list(row) for row in zip(*([table.header[at], *table.columns[at]] for at in order), strict=True)
-        ]
-        return _from_table(name, place, cells, locate, known)
+        return _from_table(name, place, _cells(table, order, key), locate, known)
     by = table.require(text(body[1]), source.place(body[1]))
-    if by <= order[0]:
-        raise source.error(body[1], "the first column holds the items; name the column of their dimensions")
+    if by == order[0] or by not in order:
+        raise source.error(body[1], "this column holds the items; name the column of their dimensions")
     labels = table.columns[by]
-    dimensions = {fold(label): label for label in reversed(labels) if label}
-    folded = list(dict.fromkeys(fold(label) for label in labels if label))
-    cells = [["item", *(dimensions[key] for key in folded)]]
+    table.refuse(by, np.isin(labels, list(BLANKS)), "is no dimension, so this item loads on none")
+    dimensions = {fold(label): label for label in reversed(labels)}
+    folded = list(dict.fromkeys(map(fold, labels)))
+    cells = [["item", *(dimensions[each] for each in folded)]]
     for row_name, label in zip(table.columns[order[0]], labels, strict=True):
-        cells.append([row_name, *(str(int(fold(label) == key)) for key in folded)])
-    return _from_table(name, place, cells, locate, known)
+        cells.append([row_name, *(str(int(fold(label) == each)) for each in folded)])
+    return _from_table(name, place, cells, lambda row, _: locate(row, 0), known)
+
+
+def _column_order(table: Table, known: Sequence[str] | None, key: str | None) -> list[int]:
+    """The columns to read, that of the items first if there is one. `key` is the data key item."""
+    if (item := table.item_column(key)) is not None:
+        labels = (item, table.find("item"))
+        return [item, *(at for at, name in enumerate(table.header) if name and at not in labels)]
+    # R and pandas write row numbers under no heading.
+    counted = ([str(row + start) for row in range(len(table))] for start in (0, 1))
+    first = list(table.columns[0])
+    numbered = not table.header[0] and first in counted and set(first) != set(known or ())
+    return list(range(int(numbered and len(table.header) > 1), len(table.header)))
+
+
+def _cells(table: Table, order: list[int], key: str | None) -> list[list[str]]:
+    header = ["item" if at == table.item_column(key) else table.header[at] for at in order]
+    return [header, *map(list, zip(*(table.columns[at] for at in order), strict=True))]
+
+
+def as_statement(name: str, frame: "DataFrame") -> str:
+    """A frame as a Q-matrix statement, so that a model's text stays all that a study or a result needs."""
+    if not hasattr(frame, "reset_index"):
+        raise ModelError(f"Q-matrix '{name}' must be a DataFrame whose columns name the dimensions")
+    table = frame_table(frame, f"Q-matrix '{name}'")
+    rows = (" ".join(map(quote, row)) for row in _cells(table, _column_order(table, None, None), None))
+    return "\n  ".join([f"\nqmatrix {quote(name)} {{", *rows]) + "\n}\n"
 
 
 def _from_table(
@@ -123,7 +152,7 @@ def _from_table(
             if _entry(row[column]) is None:
                 raise ModelError(f"a Q-matrix holds 0 or 1, not '{row[column]}'", locate(at, column))
     if named:
-        _check_items(labels, known, locate)
+        labels = _matched(labels, known, locate)
     entries = tuple(tuple(_entry(cell) or 0 for cell in row[first:]) for row in rows)
     for at, loadings in enumerate(entries):
         if not any(loadings):
@@ -137,20 +166,23 @@ def _is_transposed(header: list[str], rows: list[list[str]], known: Sequence[str
     """Whether the columns are the items. More dimensions than items could never be told apart."""
     if fold(header[0]) == "item" or all(_entry(row[0]) is not None for row in rows):
         return False
-    return set(header[1:]) == set(known) != {row[0] for row in rows} if known else len(header) - 1 > len(rows)
+    if not known:
+        return len(header) - 1 > len(rows)
+    return set(map(fold, header[1:])) == set(map(fold, known)) != {fold(row[0]) for row in rows}
 
 
-def _check_items(labels: list[str], known: Sequence[str] | None, locate: Locate) -> None:
-    seen: set[str] = set()
-    allowed = set(known or labels)
+def _matched(labels: list[str], known: Sequence[str] | None, locate: Locate) -> list[str]:
+    """Each row's item, as the model spells it."""
+    match, items = matcher(known or labels), {}
     for row, label in enumerate(labels):
-        if not label or label in seen:
-            raise ModelError(
-                f"item '{label}' has two rows" if label else "an item needs a name", locate(row, 0)
-            )
-        if label not in allowed:
-            raise ModelError(unknown("item", label, allowed), locate(row, 0))
-        seen.add(label)
+        if not label:
+            raise ModelError("an item needs a name", locate(row, 0))
+        if (item := match(label)) is None:
+            raise ModelError(unknown("item", label, known or ()), locate(row, 0))
+        if item in items:
+            raise ModelError(f"item '{label}' has two rows", locate(row, 0))
+        items[item] = row
+    return list(items)
 
 
 def _check_columns(entries: np.ndarray, dimensions: list[str], locate: Callable[[int], Where]) -> None:

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from bugsgen.data.dataset import Data
-from bugsgen.errors import DataError
-from bugsgen.files import prepare_folder, write_text
+from bugsgen.data.wide import KEYS, column_name
+from bugsgen.errors import DataError, listing
+from bugsgen.files import write_own
 from bugsgen.language.keys import override
 from bugsgen.language.writer import quote, standalone
 from bugsgen.likelihood.derived import reported_dims
@@ -21,6 +22,8 @@ from bugsgen.reporting.formats import as_csv
 from bugsgen.studies.plan import Plan, Subject
 from bugsgen.studies.scenario import Draw
 from bugsgen.tables import inert
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 
 
 @dataclass(frozen=True)
@@ -38,10 +41,12 @@ def simulate(
 
     `output` gets the table. Beside it go the true values, and a model file that fits them.
     """
+    if output is not None and Path(output).suffix.lower() not in _SEPARATORS:
+        raise DataError(f"simulate writes text; end the name in {listing(_SEPARATORS)}", str(output))
     plan = Plan(model)
     seed = seed_for(override(SampleKeys(seed=plan.seed), {"seed": seed}))
     design, truth = next(plan.conditions()).scenario.draw(np.random.default_rng(seed))
-    keys = _written_keys(design.model.data)
+    keys = _written_keys(design)
     simulated = Simulated(
         replace(design.data, keys=keys), _table(design, keys), _labelled(design, truth), seed
     )
@@ -50,8 +55,11 @@ def simulate(
     return simulated
 
 
-def _written_keys(keys: DataKeys) -> DataKeys:
+def _written_keys(design: Design) -> DataKeys:
     """The model's coding, for one plain file."""
+    keys, responses = design.model.data, design.data.cells.get(ACCURACY.name)
+    # Where a drawn score has no label, the scores themselves are written.
+    has_labels = keys.scores and responses and np.isin(responses.value, list(keys.scores.values())).all()
     time = None if keys.time == IN_ORDER or (keys.time_file and not keys.item) else keys.time
     return DataKeys(
         person=keys.person or ("person" if keys.item else None),
@@ -59,7 +67,7 @@ def _written_keys(keys: DataKeys) -> DataKeys:
         response=keys.response,
         time=time,
         time_unit=keys.time_unit or "seconds",
-        scores=keys.scores,
+        scores=keys.scores if has_labels else None,
     )
 
 
@@ -72,16 +80,15 @@ def _table(design: Design, keys: DataKeys) -> pd.DataFrame:
         if side.role == ACCURACY:
             labels = {score: label for label, score in (keys.scores or {}).items()}
             values = pd.Series(cells.value).map(labels) if labels else pd.Series(cells.value, dtype="Int64")
-            name = keys.response or ("response" if keys.item else "{item}")
         else:
             values = pd.Series(cells.value - offset if logged else np.exp(cells.value - offset))
-            name = keys.time or ("time" if keys.item else "{item}_time")
         if keys.item:
+            name = str(getattr(keys, KEYS[side.role]) or KEYS[side.role])
             columns |= {keys.item: pd.Series(np.array(data.items)[cells.item]), name: values}
             continue
         for at, item in enumerate(data.items):
             own = slice(*np.searchsorted(cells.item, [at, at + 1]))
-            columns[name.replace("{item}", item)] = values[own].set_axis(cells.person[own])
+            columns[column_name(keys, side.role, item)] = values[own].set_axis(cells.person[own])
     rows = cells.person if keys.item else np.arange(len(data.persons))
     by_person = ({keys.person: data.persons} if keys.person else {}) | dict(data.person_columns)
     return pd.DataFrame(
@@ -102,29 +109,26 @@ def _labelled(design: Design, truth: Draw) -> pd.Series:
 def _write(path: Path, design: Design, simulated: Simulated) -> None:
     data = simulated.data
     truth, fitting, features = (path.with_suffix(end) for end in (".truth.csv", ".model.irt", ".items.csv"))
-    for name in data.items:
+    for name in (*data.items, *simulated.table.columns):
         if inert(name) != name:
-            raise DataError(
-                f"a spreadsheet would run the item name '{name}' as a formula; rename it", str(path)
-            )
+            raise DataError(f"a spreadsheet would run the name '{name}' as a formula; rename it", str(path))
     files = f"file = {quote(path.name)}" + (
         f"; item_file = {quote(features.name)}" if data.item_columns else ""
     )
     heading = f"# The model that simulated these data, with seed {simulated.seed}.\ndata {{ {files} }}\n"
     texts = {
         truth: as_csv(simulated.truth.to_frame()),
-        path: simulated.table.to_csv(index=False, lineterminator="\n", float_format="%.15g"),
+        path: simulated.table.to_csv(
+            sep=_SEPARATORS[path.suffix.lower()],
+            na_rep="NA",  # an empty last row would be no person
+            index=False,
+            lineterminator="\n",
+            float_format="%.15g",
+        ),
         fitting: heading + standalone(replace(design.model, data=data.keys)),
     }
     if data.item_columns:
         texts[features] = pd.DataFrame({"item": data.items, **data.item_columns}).to_csv(
             index=False, lineterminator="\n"
         )
-    prepare_folder(path.parent)
-    for each in texts:
-        if each.exists() and not truth.exists():
-            raise DataError(
-                "this file would be lost, and it is not from simulate; choose another name", str(each)
-            )
-    for each, content in texts.items():
-        write_text(each, content)
+    write_own(texts)
