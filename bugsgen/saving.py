@@ -1,6 +1,5 @@
-"""Where a command puts its results, so that a failed run never costs a good one."""
+"""Where a command puts its results, so that no run costs a good one, or a file that is not ours."""
 
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -8,22 +7,45 @@ import xarray as xr
 
 from bugsgen.errors import DataError
 from bugsgen.results import open_result, save_result
+from bugsgen.signals import postponing_stops
 
 
-def keep(result: xr.DataTree, path: Path) -> Path:
-    """Save a result at `path`, or beside it if it is cut short or worse than the one there."""
+def keep(result: xr.DataTree, path: Path) -> str:
+    """Save a result at `path`, or beside it if what is there must stay. Returns what to tell the user."""
+    with postponing_stops():
+        mark = _mark(result, path)
+        if mark is None:
+            save_result(result, path)
+            return f"Saved {path}"
+        aside = _free_name(path, mark)
+        if mark != "earlier":
+            save_result(result, aside)
+            return f"Saved {aside}" + (f"; {path} is left as it was" if path.exists() else "")
+        # The earlier fit moves only once the new one is whole.
+        save_result(result, waiting := _free_name(path, "new"))
+        path.rename(aside)
+        waiting.rename(path)
+        return f"Saved {path}; the fit that was there, of other data or another model, is now {aside}"
+
+
+def _mark(result: xr.DataTree, path: Path) -> str | None:
+    """The side name for the new result; "earlier" if the one there gets it; None to replace that one."""
     if result.attrs["stopped"] in ("interrupted", "failed"):
-        path = _free_name(path, "partial")
-    elif not result.attrs["converged"] and _is_worth_keeping(path):
-        path = _free_name(path, "unconverged")
-    save_result(result, path)
-    return path
-
-
-def _is_worth_keeping(path: Path) -> bool:
-    with suppress(DataError), open_result(path) as existing:
-        return bool(existing.attrs["converged"])
-    return path.exists()
+        return "partial"
+    if not path.exists():
+        return None
+    try:
+        existing = open_result(path)
+    except DataError:
+        return "new" if result.attrs["converged"] else "unconverged"
+    with existing:
+        if existing.attrs["converged"] and not result.attrs["converged"]:
+            return "unconverged"
+        is_same = existing.attrs["model"] == result.attrs["model"] and all(
+            existing[group].to_dataset().equals(result[group].to_dataset())
+            for group in ("observed_data", "constant_data")
+        )
+    return None if is_same else "earlier"
 
 
 def _free_name(path: Path, mark: str) -> Path:

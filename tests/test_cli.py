@@ -85,7 +85,7 @@ def alive(processes):
 
 
 @pytest.mark.parametrize(
-    ("event", "status"), [("SIGINT", 3), ("dead_worker", 1), ("dead_parent", -9)]
+    ("event", "status"), [("SIGINT", 3), ("SIGTERM", 3), ("dead_worker", 1), ("dead_parent", -9)]
 )
 def test_a_broken_run_keeps_its_draws_and_leaves_nothing_behind(folder, event, status):
     (folder / "out").mkdir()

@@ -11,6 +11,7 @@ import xarray as xr
 from support import ROOT, simulated, structure
 
 import bugsgen
+from bugsgen.files import write_own
 
 SAVED = (ROOT / "tests/fixtures/format1.nc").read_bytes()
 SIMULATE = "items i1 .. i9; accuracy ~ rasch; simulate { mu_d = 0; var(d) = 1; var(theta) = 1; persons = "
@@ -54,18 +55,15 @@ def test_a_fit_that_cannot_fit_in_memory_is_refused(monkeypatch, engine):
 
 
 @pytest.mark.parametrize(
-    ("name", "arguments"),
+    "arguments",
     [
-        (
-            "m.nc",
-            ["fit", "m.irt", "-o", ".", "--chains", "1", "--burnin", "9", "--draws", "300", "--ess", "1"],
-        ),
-        ("page.html", ["report", "m.nc", "-o", "page.html"]),
+        ["fit", "m.irt", "-o", ".", "--chains", "1", "--burnin", "9", "--draws", "300", "--ess", "1"],
+        ["report", "m.nc", "-o", "page.html"],
     ],
 )
-def test_a_full_disk_costs_nothing_that_existed(folder, name, arguments):
-    for each in {"m.nc", name}:
-        (folder / each).write_bytes(SAVED)
+def test_a_full_disk_costs_nothing_that_existed(folder, arguments):
+    (folder / "m.nc").write_bytes(SAVED)
+    write_own({folder / "page.html": "an earlier report"})
     before = {path: path.read_bytes() for path in folder.iterdir()}
     assert "cannot write this file" in capped(resource.RLIMIT_FSIZE, 40_000, *arguments)
     assert before == {path: path.read_bytes() for path in folder.iterdir()}

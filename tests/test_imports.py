@@ -5,7 +5,18 @@ import re
 from support import ROOT
 
 ORDER = [
-    *("model", "errors", "files", "tables", "families", "language", "data", "likelihood", "description"),
+    *(
+        "model",
+        "signals",
+        "errors",
+        "files",
+        "tables",
+        "families",
+        "language",
+        "data",
+        "likelihood",
+        "description",
+    ),
     *("targets", "results", "saving", "analysis", "engines", "reporting", "studies", "cli"),
 ]
 

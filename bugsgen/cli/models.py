@@ -17,7 +17,7 @@ from bugsgen.cli.common import (
     say,
     show,
 )
-from bugsgen.errors import EngineError
+from bugsgen.errors import EngineError, listing
 from bugsgen.files import prepare_folder, prepare_output
 from bugsgen.targets.tools import TARGETS
 
@@ -103,11 +103,14 @@ def fit(file: Path, name: str | None, output: Path, data: Path | None, **keys: A
     status = 0
     for model, dataset in fits:
         path = output / f"{model.name}.nc"
+        if dataset.reading.inferred:
+            count, names = len(dataset.items), listing(dataset.items, 40)
+            say(f"{model.name} declares no items, and takes these {count:,} from the data: {names}")
         try:
             result = bugsgen.fit(model, dataset, **keys)
         except EngineError as error:
             if error.partial is not None:
-                say(f"Saved the draws made so far as {keep(error.partial, path)}")
+                say(f"{keep(error.partial, path)}. It holds the draws made so far.")
             raise
         _deliver(result, path)
         if result.attrs["stopped"] == "interrupted":
@@ -125,7 +128,7 @@ def _deliver(result: "DataTree", path: Path) -> None:
     click.echo(heading(result))
     show(bugsgen.summary(result))
     say(result.attrs["diagnosis"])
-    say(f"Saved {saved}" + (f"; {path} is left as it was" if saved != path and path.exists() else ""))
+    say(saved)
 
 
 COMMANDS = [check, families, generate, fit, collect]

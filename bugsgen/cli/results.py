@@ -7,8 +7,7 @@ import click
 
 import bugsgen
 from bugsgen.cli.common import PATH, format_options, heading, say, show
-from bugsgen.errors import DataError
-from bugsgen.files import prepare_output, write_text
+from bugsgen.files import prepare_own, write_own
 from bugsgen.model.keys import TIME_UNITS
 
 
@@ -69,18 +68,17 @@ def report(files: tuple[Path, ...], output: Path, tables: Path | None) -> None:
 @click.option("--time-file", type=PATH, help="The new persons' times, if they are kept apart.")
 @click.option("--person-file", type=PATH, help="Their covariates, if they are kept apart.")
 @click.option("--time-unit", type=click.Choice(list(TIME_UNITS)), help="[default: that of the fit's data]")
+@click.option("--sheet", metavar="NAME", help="The sheet of DATA, or its R object.")
+@click.option("--skip", type=click.IntRange(min=0), help="Rows of DATA to pass over, below its header.")
+@click.option("--skip-last", type=click.IntRange(min=0), help="Rows of DATA to pass over, at its foot.")
 def score(file: Path, data: Path | None, output: Path | None, **keys: Any) -> None:
     """Score new persons; without DATA, those of the fit."""
     from bugsgen.reporting.formats import as_csv
 
     if output is None:
         return show(bugsgen.score(file, data, **keys), "csv")
-    prepare_output(output, ".csv")
-    if output.exists() and not output.read_bytes().startswith(
-        (b"person,theta[", b"person,tau[", b'person,"t')
-    ):
-        raise DataError("this file would be lost, and it holds no scores; choose another name", str(output))
-    write_text(output, as_csv(bugsgen.score(file, data, **keys)))
+    prepare_own([output])
+    write_own({output: as_csv(bugsgen.score(file, data, **keys))})
     say(f"Wrote {output}")
 
 

@@ -5,13 +5,16 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import FIRST_EXCEPTION, BrokenExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, BrokenExecutor, Future, wait
+from contextlib import ExitStack
+from multiprocessing import resource_tracker
 from typing import Any
 
 from loky import ProcessPoolExecutor
 
 from bugsgen.engines.engine import Sampler
 from bugsgen.errors import EngineError
+from bugsgen.signals import STOPS, handling, interrupt, postponing_stops
 
 WORKER_ENVIRONMENT = {
     # One thread for each chain, in BLAS and in JAX.
@@ -28,22 +31,43 @@ WORKER_ENVIRONMENT = {
 _sampler: Sampler  # in a worker, the one that it owns
 
 
+class _Pool(ProcessPoolExecutor):
+    """A pool whose workers are deaf to Ctrl-C and SIGTERM from their birth, not only once loaded."""
+
+    def submit(self, *arguments: Any, **keys: Any) -> Future:
+        if os.name != "posix":
+            return super().submit(*arguments, **keys)
+        resource_tracker.ensure_running()  # starting it later would lift the mask
+        with postponing_stops():
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)  # a new process inherits this
+            try:
+                return super().submit(*arguments, **keys)
+            finally:
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
 def worker_pool(size: int) -> ProcessPoolExecutor:
     """loky, unlike multiprocessing, neither forks the caller nor runs the caller's script again."""
-    return ProcessPoolExecutor(size, initializer=_follow, initargs=(os.getpid(),), env=WORKER_ENVIRONMENT)
+    return _Pool(size, initializer=_follow, initargs=(os.getpid(),), env=WORKER_ENVIRONMENT)
 
 
 class ChainProcesses:
+    """A process for each sampler. While they run, SIGTERM interrupts the fit as Ctrl-C does."""
+
     def __init__(self, count: int) -> None:
         self.cpu_seconds = 0.0
         self._pools = [worker_pool(1) for _ in range(count)]
+        self._signals = ExitStack()
 
     def __enter__(self) -> "ChainProcesses":
+        if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:  # a caller's own handler stays
+            self._signals.enter_context(handling(signal.SIGTERM, interrupt))
         return self
 
     def __exit__(self, *_: object) -> None:
-        for pool in self._pools:
-            pool.shutdown(kill_workers=True)
+        with self._signals:
+            for pool in self._pools:
+                pool.shutdown(kill_workers=True)
 
     def start(self, builders: list[Callable[[], Sampler]]) -> None:
         self._gather((_build, builder) for builder in builders)
@@ -90,8 +114,9 @@ class InProcess:
 
 
 def _follow(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and end when it does, however it ends."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    """Leave Ctrl-C and SIGTERM to the parent, and end when it does, however it ends."""
+    for number in STOPS:
+        signal.signal(number, signal.SIG_IGN)
 
     def watch() -> None:
         while os.getppid() == parent:

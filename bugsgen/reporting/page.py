@@ -13,10 +13,11 @@ from bugsgen.analysis.checks import LEVEL
 from bugsgen.analysis.comparison import difference, halves, open_all, ranking
 from bugsgen.analysis.posterior import Posterior
 from bugsgen.analysis.summaries import TABLES, Tables
-from bugsgen.files import prepare_output, write_text
+from bugsgen.data.doubts import data_doubts
+from bugsgen.files import prepare_own, write_own
 from bugsgen.likelihood.identification import constraints, doubts
 from bugsgen.reporting import figures
-from bugsgen.reporting.formats import export, spelled
+from bugsgen.reporting.formats import as_csv, as_latex, spelled
 from bugsgen.results import Result
 from bugsgen.targets.rendering import render
 
@@ -28,7 +29,7 @@ def report(
 ) -> str:
     """The page as text, which `output` also gets. The folder `tables` gets every table as CSV and LaTeX."""
     if output is not None:
-        prepare_output(Path(output), ".html")
+        prepare_own([Path(output)])
     with ExitStack() as stack:
         posteriors = open_all(stack, results)
         apart = next(
@@ -44,14 +45,18 @@ def report(
         spelled=spelled,
         level=LEVEL,
     )
-    if output is not None:
-        write_text(Path(output), page)
+    texts = {} if output is None else {Path(output): page}
     if tables is not None:
         exported: dict[str, pd.DataFrame] = {} if comparison is None else {"comparison": comparison}
         for number, fit in enumerate(fits, 1):
             stem = fit["facts"]["name"] + ("" if fit["name"] == fit["facts"]["name"] else f"_{number}")
             exported |= {f"{stem}_{name}": table for name, table in fit["tables"].items()}
-        export(exported, Path(tables))
+        for name, table in exported.items():
+            texts |= {
+                Path(tables, f"{name}.csv"): as_csv(table),
+                Path(tables, f"{name}.tex"): as_latex(table),
+            }
+    write_own(texts)
     return page
 
 
@@ -68,7 +73,7 @@ def _fit_context(posterior: Posterior) -> dict[str, Any]:
         "data": str(design.data),
         "model": str(design.model),
         "constraints": constraints(design.layout),
-        "doubts": doubts(design),
+        "doubts": data_doubts(design.model, design.data) + doubts(design),
         "tables": tables,
         "flagged_shares": {name.removeprefix("flagged_"): share for name, share in flags.mean().items()},
         "aberrant": aberrant.sort_values(list(aberrant.filter(regex="^p_"))[::-1]),
