@@ -27,6 +27,8 @@ WORKER_ENVIRONMENT = {
     "MALLOC_ARENA_MAX": "1",
     "MALLOC_MMAP_MAX_": "0",
     "MALLOC_TRIM_THRESHOLD_": "1000000000",
+    # JAGS chases pointers through its whole graph; huge pages save a sixth of the time.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
 _sampler: Sampler  # in a worker, the one that it owns
 
