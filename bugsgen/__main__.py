@@ -2,30 +2,36 @@
 
 import signal
 import sys
-from typing import Any
+import threading
+from types import FrameType
 
-from bugsgen.signals import handling, interrupt
+from bugsgen.signals import STOPS, interrupt
+
+
+def _interrupt_after_imports(number: int, frame: FrameType | None) -> None:
+    """A library that is loading might swallow the KeyboardInterrupt, or make another error of it."""
+    while frame is not None and frame.f_globals.get("__name__") != "importlib._bootstrap":
+        frame = frame.f_back
+    if frame is None:
+        interrupt(number, frame)
+    else:
+        retry = threading.Timer(0.05, signal.raise_signal, [number])
+        retry.daemon = True
+        retry.start()
 
 
 def run() -> None:
-    received: list[int] = []
-
-    def stop(number: int, frame: Any) -> None:
-        received.append(number)
-        interrupt(number, frame)
-
+    stops = [number for number in STOPS if signal.getsignal(number) != signal.SIG_IGN]
     try:
-        with handling(signal.SIGINT, stop), handling(signal.SIGTERM, stop):
-            from bugsgen.cli import main
+        for number in stops:
+            signal.signal(number, _interrupt_after_imports)
+        from bugsgen.cli import main
 
-            main()
-    except (KeyboardInterrupt, Exception):
-        # A library that is interrupted while it loads may raise any error of its own.
-        if not received:
-            raise
+        main()
+    except KeyboardInterrupt:
         sys.exit("\nAborted!")
     finally:
-        for number in received:  # the work is done, and only the clearing up is left
+        for number in stops:  # only the clearing up is left
             signal.signal(number, signal.SIG_IGN)
 
 

@@ -4,9 +4,11 @@ import gzip
 import hashlib
 import os
 import tempfile
+import warnings
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from bugsgen.errors import DataError
@@ -69,6 +71,21 @@ def write_own(texts: Mapping[Path, str]) -> None:
             # Only ever added to, so that commands can share a folder.
             with path.with_name(LEDGER).open("ab") as ledger:
                 ledger.write(_ledger_line(temporary, path.name))
+
+
+def set_edited_aside(paths: Iterable[Path]) -> None:
+    """Give a side name to each file that `write_own` would refuse, where a refusal would waste long work."""
+    for path in paths:
+        if path.exists() and not _is_own(path):
+            with suppress(FileNotFoundError):  # another process that shares the folder has moved it
+                aside = path.rename(free_name(path, "earlier"))
+                warnings.warn(f"{path} may have been edited, so it is kept as {aside.name}", stacklevel=3)
+
+
+def free_name(path: Path, mark: str) -> Path:
+    """The first of NAME.mark.nc, NAME.mark2.nc, ... that does not exist."""
+    names = (path.with_suffix(f".{mark}{number if number > 1 else ''}{path.suffix}") for number in count(1))
+    return next(name for name in names if not name.exists())
 
 
 def _is_own(path: Path) -> bool:

@@ -1,11 +1,11 @@
 """Where a command puts its results, so that no run costs a good one, or a file that is not ours."""
 
-from itertools import count
 from pathlib import Path
 
 import xarray as xr
 
 from bugsgen.errors import DataError
+from bugsgen.files import free_name
 from bugsgen.results import open_result, save_result
 from bugsgen.signals import postponing_stops
 
@@ -17,12 +17,12 @@ def keep(result: xr.DataTree, path: Path) -> str:
         if mark is None:
             save_result(result, path)
             return f"Saved {path}"
-        aside = _free_name(path, mark)
+        aside = free_name(path, mark)
         if mark != "earlier":
             save_result(result, aside)
             return f"Saved {aside}" + (f"; {path} is left as it was" if path.exists() else "")
         # The earlier fit moves only once the new one is whole.
-        save_result(result, waiting := _free_name(path, "new"))
+        save_result(result, waiting := free_name(path, "new"))
         path.rename(aside)
         waiting.rename(path)
         return f"Saved {path}; the fit that was there, of other data or another model, is now {aside}"
@@ -46,8 +46,3 @@ def _mark(result: xr.DataTree, path: Path) -> str | None:
             for group in ("observed_data", "constant_data")
         )
     return None if is_same else "earlier"
-
-
-def _free_name(path: Path, mark: str) -> Path:
-    names = (path.with_suffix(f".{mark}{number if number > 1 else ''}{path.suffix}") for number in count(1))
-    return next(name for name in names if not name.exists())

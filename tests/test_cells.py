@@ -256,3 +256,8 @@ def test_sound_data_get_no_warning(seed):
 def test_a_listed_code_for_a_covariate_is_a_missing_covariate():
     with pytest.raises(bugsgen.DataError, match="row 0, column 'age': '-99' is a missing covariate"):
         read(coded("age", -99)(survey()), TIMED, missing_covariate=-99)
+
+
+def test_a_slip_in_the_first_row_is_not_taken_for_a_heading():
+    with pytest.raises(bugsgen.DataError, match="'y' is not among the `scores`"):
+        read("a,b\ny,N\nY,Y\n", "accuracy ~ rasch", scores={"N": 0, "Y": 1})

@@ -150,3 +150,11 @@ def test_na_is_no_dimension_but_may_be_a_group():
     frame = pd.DataFrame({"a": [1, 0], "region": ["NA", "EU"]})
     for data in (read(text, model + ", levels = [EU, NA]"), read(frame, model)):
         assert data.person_columns == {"region": ("NA", "EU")}
+
+
+def test_labels_that_differ_in_case_are_one_level_or_two_as_the_model_says():
+    text, model = "a,sex\n1,M\n0,F\n1,m\n", "accuracy ~ rasch; group by sex"
+    with pytest.raises(bugsgen.DataError, match=r"d\.csv:4, column 'sex': 'm' differs from 'M' only in case"):
+        read(text, model)
+    assert read(text, model + ", levels = [F, M]").person_columns["sex"] == ("M", "F", "M")
+    assert read(text, model + ", levels = [F, M, m]").person_columns["sex"] == ("M", "F", "m")

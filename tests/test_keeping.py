@@ -125,10 +125,11 @@ def run_script(script):
     )
 
 
-@pytest.mark.parametrize("module", ["click", "pandas"])
+@pytest.mark.parametrize("module", ["click", "wave"])
 def test_ctrl_c_during_an_import_gives_no_traceback(module):
     ran = run_script(f"""
-import runpy, signal, sys
+import bugsgen, runpy, signal, sys, time
+bugsgen.check = lambda *_: (__import__("wave"), [time.sleep(0.01) for _ in range(3000)])
 class Interrupter:
     def find_spec(self, name, *_):
         if name == "{module}":

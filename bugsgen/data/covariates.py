@@ -16,7 +16,7 @@ from bugsgen.errors import DataError, listing, unknown
 from bugsgen.model.keys import DataKeys
 from bugsgen.model.model import Model
 from bugsgen.model.structure import Term
-from bugsgen.tables import BLANKS, Table, as_text, matcher, to_number
+from bugsgen.tables import BLANKS, Table, as_text, fold, matcher, to_number
 
 type Columns = dict[str, tuple[str, ...]]
 
@@ -113,6 +113,8 @@ def _cells(term: Term, table: Table, column: int, keys: DataKeys) -> np.ndarray:
     plain = [with_point(cell, table.form) for cell in cells]
     is_text = np.isinf([to_number(cell) for cell in plain])[rows]
     if term.factor or (term.factor is None and is_text.all() and not any(map(advice_on_marks, labels))):
+        if not term.levels:
+            _refuse_twins(table, column, rows, labels)
         return np.array(labels, object)[rows]
     check_marks(table, [column], (), large=True)
     advice = (
@@ -120,3 +122,12 @@ def _cells(term: Term, table: Table, column: int, keys: DataKeys) -> np.ndarray:
     )
     table.refuse(column, is_text, f"is not a number; {advice}")
     return np.array(plain, object)[rows]
+
+
+def _refuse_twins(table: Table, column: int, rows: np.ndarray, labels: list[str]) -> None:
+    """Male and male may be one level or two, which only the model can say."""
+    first: dict[str, str] = {}
+    for at, label in enumerate(labels):
+        if (twin := first.setdefault(fold(label), label)) != label:
+            cause = f"differs from '{twin}' only in case or spaces; respell it, or state the levels"
+            table.refuse(column, rows == at, cause)

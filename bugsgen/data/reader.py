@@ -57,20 +57,24 @@ def read_new_persons(source: Source, model: Model, keys: Mapping[str, Any]) -> D
 def _read(source: Source | None, model: Model, given: Mapping[str, Any], *, partial: bool) -> Data:
     sources = {"file": source} | {key: given.get(key) for key in ("time_file", "person_file", "item_file")}
     keys = override(model.data, {key: value for key, value in given.items() if key not in sources})
-    if keys.count and (keys.person or keys.item):
-        raise DataError("count cannot go with person or item", keys.places.get("count"))
-    for key in FILE_KEYS:
-        for file in getattr(keys, key) if given.get(key) is not None else ():
-            if not isinstance(sources.get(file), str | PathLike | None):
-                raise DataError(
-                    f"{key} describes a file, and would have no effect on a DataFrame or an array"
-                )
+    _check_keys(keys, [key for key in FILE_KEYS if given.get(key) is not None], sources)
     # The tables are gone before the doubts are looked for, which keeps the peak of memory low.
     data = _Reader(model, keys, sources, partial).read()
     doubts = (*data.reading.doubts, *([] if partial else data_doubts(model, data)))
     for doubt in doubts:
         warnings.warn(doubt, DataWarning, stacklevel=3)
     return replace(data, reading=replace(data.reading, doubts=doubts))
+
+
+def _check_keys(keys: DataKeys, called: Sequence[str], sources: Mapping[str, Source | None]) -> None:
+    """Refuse keys that contradict each other, or that the call gave for a file where there is none."""
+    if keys.count and (keys.person or keys.item):
+        raise DataError("count cannot go with person or item", keys.places.get("count"))
+    if keys.decimal.items() & keys.thousands.items():
+        raise DataError("decimal and thousands must be different marks", keys.places.get("thousands"))
+    for key in called:
+        if any(not isinstance(sources.get(file), str | PathLike | None) for file in getattr(keys, key)):
+            raise DataError(f"{key} describes a file, and would have no effect on a DataFrame or an array")
 
 
 class _Reader:
@@ -149,18 +153,16 @@ class _Reader:
                 check_row_by_row(self.tables[role], by_person, [each.columns, ()])
         own = [self.main] if self.times is self.main else [self.main, self.times]
         for table in own:
-            self._note_unused(
-                table, [at for role in entries if self.tables[role] is table for at in entries[role].columns]
-            )
+            self._note_unused(table, entries)
+        person_tables = own if by_person is None else [by_person, *own]
+        item_tables = ([] if by_item is None else [by_item]) + (own if keys.item else [])
         return Data(
             persons,
             items,
             {role.name: _among(each, persons, keys) for role, each in entries.items()},
             keys,
-            person_columns(model, own if by_person is None else [by_person, *own], persons, keys),
-            item_columns(
-                model, ([] if by_item is None else [by_item]) + (own if keys.item else []), items, keys
-            ),
+            person_columns(model, person_tables, persons, keys),
+            item_columns(model, item_tables, items, keys),
             reading=Reading(model.items is None, tuple(self.notes), tuple(self.doubts)),
         )
 
@@ -177,6 +179,7 @@ class _Reader:
         return items
 
     def _entries(self, side: Side, items: tuple[str, ...], other: Entries | None) -> Entries:
+        """A side's cells, with a note or a doubt on those that are absent or became missing."""
         values, table = Values(side.role, self.keys), self.tables[side.role]
         entries = self.layout.entries(side, items, values, other)
         if self.partial:
@@ -199,6 +202,7 @@ class _Reader:
         return entries
 
     def _persons(self, entries: Mapping[Role, Entries]) -> tuple[str, ...]:
+        """Everyone, once it is sure that the two sides' tables can be joined."""
         first, *others = entries.values()
         if self.times is self.main:
             if others and (shared := set(first.columns) & set(others[0].columns)):
@@ -216,14 +220,13 @@ class _Reader:
             self.doubts += check_ids(self.main, first.ids, self.times, second.ids)
         return tuple(dict.fromkeys(name for each in entries.values() for name in each.ids))
 
-    def _note_unused(self, table: Table, read: Sequence[int]) -> None:
-        names = (
-            self.keys.item,
-            self.keys.count,
-            *(term.column for term in self.model.item_terms),
-            *self.covariates,
-        )
-        used = {*read, id_column(table, self.keys), *(table.find(name) for name in names if name)}
+    def _note_unused(self, table: Table, entries: Mapping[Role, Entries]) -> None:
+        covariates = [term.column for term in (*self.model.person_terms, *self.model.item_terms)]
+        used = {table.find(name) for name in (self.keys.item, self.keys.count, *covariates) if name}
+        used.add(id_column(table, self.keys))
+        for role, each in entries.items():
+            if self.tables[role] is table:
+                used.update(each.columns)
         if unused := [name for at, name in enumerate(table.header) if name and at not in used]:
             self.notes.append(f"columns left out of {table.source}: {listing(unused, 30)}")
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -23,7 +23,6 @@ from bugsgen.model.keys import TIME_UNITS, DataKeys
 from bugsgen.tables import BLANKS, Table, as_text, to_number
 
 _MOST_ODD_ROWS = 5  # below the header, or at the foot
-_IF_MISSING = "if it marks a missing {0}, list it under missing_{0}"
 
 
 class Values:
@@ -33,7 +32,7 @@ class Values:
         self.role, self.keys = role, keys
         self.kind = "time" if role == TIME else "response"
         self.missing: tuple[str, ...] = getattr(keys, f"missing_{self.kind}")
-        self.advice = _IF_MISSING.format(self.kind)
+        self.advice = f"if it marks a missing {self.kind}, list it under missing_{self.kind}"
         self.zero_times = 0
         self.declared: Counter[str] = Counter()  # by the code that the file itself calls missing
 
@@ -58,22 +57,18 @@ class Values:
             cause = f"is not among the `scores` ({listing(self.keys.scores)}); {self.advice}"
         self._refuse_text(table, column, np.isinf(values), cause)
         # A column has few different responses, so only those are judged.
-        rows, codes = _factorized(values)
+        codes = np.unique(values[~np.isnan(values)])
         wrong, support = block.unsupported(codes)
         if wrong.any():
-            cells = np.append(wrong, False)[rows]
+            cells = np.isin(values, codes[wrong])
             _refuse_footer(table, column, cells & (values % 1 > 0), f"is not {support}")
             table.refuse(column, cells, f"is not {support}; {self._recoding(codes, block) or self.advice}")
         return values
 
     def _recoding(self, codes: np.ndarray, block: Block) -> str:
         """Advice for codes such as 1 and 2, where listing 2 as missing would drop every right answer."""
-        if (
-            self.keys.scores is None
-            and {1, 2} <= set(codes)
-            and 0 not in codes
-            and block.unsupported(np.array([2]))[0]
-        ):
+        is_binary = block.unsupported(np.array([0, 1, 2]))[0].tolist() == [False, False, True]
+        if is_binary and self.keys.scores is None and 2 in codes and 0 not in codes:
             return "if 1 is wrong and 2 is right, set scores = {1: 0, 2: 1}"
         return ""
 
@@ -92,13 +87,12 @@ class Values:
 
         rows, cells = table.distinct(column)
         values = np.array([score(cell) for cell in cells], float)[rows]
-        return np.where(
-            np.isfinite(values), values, self._without_declared(table, column, values, np.isinf(values))
-        )
+        return self._without_declared(table, column, values, among=np.isinf(values))
 
     def _without_declared(
         self, table: Table, column: int, values: np.ndarray, among: np.ndarray | bool = True
     ) -> np.ndarray:
+        """The values less those that the file itself calls missing."""
         declared = table.declared_missing(column) & among
         if not declared.any():
             return values
@@ -135,7 +129,7 @@ class Values:
         if not wrong.any():
             return
         refuse_spreadsheet_faults(table, column)
-        _refuse_headings(table, column, wrong)
+        _refuse_headings(table, column, wrong, self.keys.scores or ())
         if advice := advice_on_marks(table.text(column)[wrong.argmax()]):
             if self.role == TIME or not self.keys.scores:
                 cause = f"is not a number; {advice}"
@@ -144,19 +138,13 @@ class Values:
         table.refuse(column, wrong, cause)
 
 
-def _factorized(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    import pandas as pd
-
-    return pd.factorize(values)
-
-
-def _refuse_headings(table: Table, column: int, wrong: np.ndarray) -> None:
-    """Survey tools put more rows of headings below the header. Such a row has no number in any column."""
+def _refuse_headings(table: Table, column: int, wrong: np.ndarray, labels: Collection[str]) -> None:
+    """Survey tools put more rows of headings below the header. Such a row has no number or scored label."""
     count = int(wrong.argmin())
-    if not 0 < count <= _MOST_ODD_ROWS or table.origin not in ("text", "sheet"):
+    if not 0 < count <= _MOST_ODD_ROWS or wrong[count:].any() or table.origin not in ("text", "sheet"):
         return
-    cells = table.frame.iloc[:count].to_numpy().ravel()
-    if len(table.header) > 1 and not any(math.isfinite(to_number(as_text(cell))) for cell in cells):
+    cells = [as_text(cell) for cell in table.frame.iloc[:count].to_numpy().ravel()]
+    if len(table.header) > 1 and not any(cell in labels or math.isfinite(to_number(cell)) for cell in cells):
         setting = table.form.setting("skip", table.form.skip + count)
         rows = "this row holds" if count == 1 else f"the {count} rows from here on hold"
         cause = f"{rows} text such as '{table.text(column)[0]}', not data"
