@@ -139,6 +139,8 @@ def test_sheets_are_picked_by_name():
 def test_fixed_width_is_named_and_then_read():
     with pytest.raises(bugsgen.DataError, match=r"d\.csv:1: '01101' .* fixed-width .*widths = 5x1"):
         read("01101\n11000\n", "accuracy ~ rasch", header="none")
+    with pytest.raises(bugsgen.DataError, match="fixed width, set the data key widths"):
+        read("007 1 0\nAnn 01\nBob 1 1\n", "accuracy ~ rasch", header="none")
     model = "accuracy ~ rasch; data { header = none; person = 1; widths = 4, 3x1 }"
     data = read("007 1 0\nAnn 01\n", model)
     assert data.persons == ("007", "Ann")

@@ -103,9 +103,7 @@ def fit(file: Path, name: str | None, output: Path, data: Path | None, **keys: A
     status = 0
     for model, dataset in fits:
         path = output / f"{model.name}.nc"
-        if dataset.reading.inferred:
-            count, names = len(dataset.items), listing(dataset.items, 40)
-            say(f"{model.name} declares no items, and takes these {count:,} from the data: {names}")
+        _introduce(model.name, dataset)
         try:
             result = bugsgen.fit(model, dataset, **keys)
         except EngineError as error:
@@ -119,6 +117,15 @@ def fit(file: Path, name: str | None, output: Path, data: Path | None, **keys: A
         del result
         gc.collect()  # a tree is cyclic, so its draws would stay in memory through the next fit
     raise SystemExit(status)
+
+
+def _introduce(name: str, data: "bugsgen.Data") -> None:
+    """Say what reading decided, for those who fit without `check`."""
+    if data.reading.inferred:
+        count, names = len(data.items), listing(data.items, 40)
+        say(f"{name} declares no items, and takes these {count:,} from the data: {names}")
+    for note in data.reading.notes:
+        say(f"Note: {note}")
 
 
 def _deliver(result: "DataTree", path: Path) -> None:

@@ -58,8 +58,8 @@ class Table:
         position = self.find(name)
         if position is None:
             cause = unknown("column", name, filter(None, self.header)) + advice
-            if self.origin == "text" and len(self.header) == 1:
-                cause += ". The file reads as one column: state its separator, or the widths of fixed width"
+            if self.origin == "text" and (len(self.header) == 1 or self.form.separator == " "):
+                cause += ". If the file was split wrongly, state its separator, or for fixed width its widths"
             raise DataError(f"{self.source}: {cause}", named_at)
         return position
 

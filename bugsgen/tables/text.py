@@ -151,6 +151,8 @@ class _Rows:
         if lengths == {named + 1}:
             return named + 1, blank_rows
         cause = f"this row has {misfit[1]} cells, the header {named}"
+        if self.separator == " ":
+            cause += "; if the file is of fixed width, set the data key widths"
         rest = sum(line >= misfit[0] and any(cells) for line, cells in self._raw_records())
         if rest <= _MOST_FOOTER_ROWS:
             setting = self.form.setting("skip_last", self.form.skip_last + rest)
