@@ -27,5 +27,6 @@ def simulate(persons: int, items: int, dimensions: int, seed: int = 1) -> tuple[
     lists = "; ".join(f"k{k + 1}: {', '.join(names[loads_on == k])}" for k in range(dimensions))
     text = (
         f"qmatrix Q {{ {lists} }}\ndata {{ time_unit = seconds }}\naccuracy ~ rasch(Q)\ntime ~ lognormal(Q)\n"
+        "prior paper\n"  # as the hand-written baseline has
     )
     return text, frame

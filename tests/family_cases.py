@@ -25,6 +25,7 @@ CASES = {
     "nominal": ("accuracy ~ nominal", 2),
     "noncompensatory": (_W + "accuracy ~ noncompensatory(Q)" + _TIME, 1),
     "binomial": ("accuracy ~ binomial(trials=3)" + _TIME, 3),
+    "many_trials": ("accuracy ~ binomial(trials=30)", 30),
     "poisson": ("accuracy ~ poisson" + _TIME, 3),
     "lognormal": (_B + "accuracy ~ rasch; time ~ lognormal(Q, slopes=true, limit=100)", 1),
     "weibull": ("accuracy ~ rasch; time ~ weibull(limit=100)", 1),
@@ -37,6 +38,13 @@ CASES = {
     "anchored": (
         _B + "accuracy ~ twopl(Q); time ~ lognormal\n"
         "fix d[i1, i2] = -0.5; fix a[i1] = 1.2; fix xi[i3] = 4; fix omega[i4] = 2",
+        1,
+    ),
+    "calibrated": ("accuracy ~ rasch; time ~ lognormal; fix d = 0.3", 1),
+    "paper": ("accuracy ~ twopl; time ~ lognormal; regress theta on ses; prior paper", 1),
+    "one_item": (
+        "qmatrix Q { a: i1 .. i6; b: i7 }; accuracy ~ rasch(Q); time ~ lognormal\n"
+        "group by sex, ref = M; regress theta on ses",
         1,
     ),
     "covariates": (
@@ -53,13 +61,19 @@ CASES = {
 FEATURES = pd.DataFrame({"item": ITEMS, "words": [3, 1, 2, 5, 4, 2, 1], "kind": list("uvuvvuu")})
 
 
-def table(name, persons=40, missing=0.1, seed=0):
-    """Plausible scores and times, from no model in particular."""
+def table(name, persons=40, missing=0.1, seed=0, misfit=False):
+    """Plausible scores and times, from no model in particular. `misfit` adds outliers and overdispersion."""
     rng, top = np.random.default_rng(seed), np.broadcast_to(CASES[name][1], 7)
     ses, ability, speed = rng.multivariate_normal([0, 0, 0], 0.3 + 0.7 * np.eye(3), persons).T[..., None]
     latent = pd.DataFrame(rng.logistic(1.5 * ability, size=(persons, 7))).rank(pct=True).to_numpy()
     scores = np.minimum(latent * (top + 1), top) // 1
     times = np.exp(rng.normal(np.linspace(4.5, 3.5, 7) - 0.4 * speed, 0.5))
+    if misfit:
+        wild = rng.random(scores.shape) < 0.06
+        scores = np.where(wild, top * (ability < 0), scores)
+        if name == "poisson":
+            scores = rng.poisson(15 * np.exp(0.4 * ability) * rng.gamma(1.5, 1 / 1.5, scores.shape))
+        times = times * np.where(rng.random(times.shape) < 0.04, rng.choice([0.05, 8], times.shape), 1)
     frame = pd.DataFrame(np.hstack([scores, times]), columns=ITEMS + [f"{item}_time" for item in ITEMS])
     frame = frame.mask(rng.random(frame.shape) < missing)
     return frame.assign(ses=10 + ses, sex=np.resize(["F", "M"], persons))
@@ -70,8 +84,9 @@ def case(name, **keys):
     return model, bugsgen.read_data(frame, model, item_file=FEATURES)
 
 
-def _linear(draw, trait, slopes):
-    q = {1: np.ones((7, 1)), 2: BETWEEN, 3: WITHIN}[draw[trait].shape[1]]
+def _linear(name, draw, trait, slopes):
+    two = np.array([[1, 0]] * 6 + [[0, 1]]) if name == "one_item" else BETWEEN
+    q = {1: np.ones((7, 1)), 2: two, 3: WITHIN}[draw[trait].shape[1]]
     return draw[trait] @ (q * np.nan_to_num(draw.get(slopes, 1), nan=1)).T
 
 
@@ -83,6 +98,8 @@ def _chances(family, link, eta, d, draw, item):
         return stats.poisson.pmf(np.arange(50)[:, None], np.exp(eta + d))
     if family == "binomial":
         return stats.binom.pmf(np.arange(4)[:, None], 3, link(eta + d))
+    if family == "many_trials":
+        return stats.binom.pmf(np.arange(31)[:, None], 30, link(eta + d))
     if family == "nominal":
         slopes = 2 * np.array([0, draw["position"][item, 0], 1])
         return special.softmax(slopes[:, None] * eta + np.r_[0, draw["intercept"][item]][:, None], axis=0)
@@ -117,12 +134,12 @@ def log_likelihood(name, frame, draw):
         if "theta" in draw:
             graded = name == "mixed" and item in ("i5", "i6")
             link = special.ndtr if graded or ("probit" in text and name != "mixed") else special.expit
-            eta = _linear(draw, "theta", "a")[:, at]
+            eta = _linear(name, draw, "theta", "a")[:, at]
             chances = _chances("graded" if graded else name, link, eta, location("d", at), draw, at)
             seen = np.flatnonzero(frame[item].notna())
             total[seen] += np.log(chances[frame[item].to_numpy()[seen].astype(int), seen])
         if "tau" in draw:
-            scale = np.exp(location("xi", at) - _linear(draw, "tau", "phi")[:, at])
+            scale = np.exp(location("xi", at) - _linear(name, draw, "tau", "phi")[:, at])
             if np.isfinite(draw.get("omega", np.full(7, np.nan))[at]):
                 law = stats.lognorm(1 / draw["omega"][at], scale=scale)
             else:

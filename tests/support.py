@@ -4,11 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from arviz_stats.base import array_stats
 from scipy import special, stats
 
 import bugsgen
 from bugsgen.analysis.convergence import Standard, judge
+from bugsgen.analysis.parameters import scalar_parameters
 from bugsgen.likelihood.starts import starts
+from bugsgen.model.priors import Beta, HalfT, HuangWand, InverseGamma, InverseWishart, Normal
 from bugsgen.results import build_result
 
 ROOT = Path(__file__).parent.parent
@@ -29,14 +32,14 @@ prior Sigma_person ~ inv_wishart(1.5, df=7)
 """
 # Each structure's text, and its Q-matrices for accuracy and for time, written out again by hand.
 STRUCTURES = {
-    "ua_us": (_ITEMS + "accuracy ~ rasch; time ~ lognormal", ONE, ONE),
+    "ua_us": (_ITEMS + "accuracy ~ rasch; time ~ lognormal; prior paper", ONE, ONE),
     "ma_us": (_ITEMS + _B + "accuracy ~ rasch(B); time ~ lognormal", BETWEEN, ONE),
     "ma_ms": (_ITEMS + _B + "accuracy ~ rasch(B); time ~ lognormal(B)", BETWEEN, BETWEEN),
-    "crossed": (_ITEMS + _B + _W + "accuracy ~ rasch(B); time ~ lognormal(W)", BETWEEN, WITHIN),
+    "crossed": (_ITEMS + _B + _W + "accuracy ~ rasch(B); time ~ lognormal(W); prior paper", BETWEEN, WITHIN),
     "within": (_ITEMS + _W + "accuracy ~ rasch(W)", WITHIN, None),
     "accuracy": (_ITEMS + "accuracy ~ rasch", ONE, None),
     "times": (_ITEMS + _B + "time ~ lognormal(B)", None, BETWEEN),
-    "one_speed": (_ITEMS + "time ~ lognormal", None, ONE),
+    "one_speed": (_ITEMS + "time ~ lognormal; prior paper", None, ONE),
     "priors": (_ITEMS + _B + "accuracy ~ rasch(B); time ~ lognormal" + _PRIORS, BETWEEN, ONE),
 }
 
@@ -71,16 +74,72 @@ def log_likelihood(name, frame, draw):
     return total
 
 
+def scalars(result):
+    """Every row of the summary and every person's trait, as draws of shape (chain, draw)."""
+    found = dict(zip(*scalar_parameters(result), strict=True))
+    for name, variable in result["posterior"].data_vars.items():
+        for index in np.ndindex(variable.shape[2:]) if "person" in variable.dims else ():
+            found[f"{name}{list(index)}"] = variable.values[:, :, *index]
+    # Whether a difficulty is reported can turn on one draw of its slope.
+    return {label: draws for label, draws in found.items() if not label.startswith("b[")}
+
+
 def assert_same_posterior(first, second):
-    """Two summaries agree: means within a quarter of an SD plus Monte Carlo error, and SDs likewise."""
-    first = first.loc[second.index]
-    gap = (first["mean"] - second["mean"]).abs()
-    allowed = second["sd"] / 4 + 3 * np.hypot(first["mcse"], second["mcse"])
-    assert (gap < allowed).all(), (gap / allowed).nlargest(5)
-    # Sigma_item has so heavy a tail, with a handful of items, that its SD is barely estimable.
-    ratio = np.log(first["sd"] / second["sd"]).abs()[~second.index.str.startswith("Sigma_item")]
-    allowed = (0.1 + 3 * np.sqrt(1 / first["ess_bulk"] + 1 / second["ess_bulk"]))[ratio.index]
-    assert (ratio < allowed).all(), (ratio / allowed).nlargest(5)
+    """Two results agree on every scalar: within 0.2 SD in the mean, and 15% in the SD.
+
+    Those are four Monte Carlo errors. Chains too short for that fail; they get no wider margin. The draws
+    are compared as normal scores of their joint ranks, since some variables have no finite SD.
+    """
+    first, second = scalars(first), scalars(second)
+    assert first.keys() == second.keys()
+    rows = {}
+    for label, one in first.items():
+        pooled = np.concatenate([one.ravel(), second[label].ravel()])
+        ours, theirs = np.split(stats.norm.ppf(stats.rankdata(pooled) / (len(pooled) + 1)), [one.size])
+        rows[label] = {
+            "error": np.sqrt(sum(1 / array_stats.ess(each) for each in (one, second[label]))),
+            "mean": abs(ours.mean() - theirs.mean()),
+            "sd": abs(np.log(ours.std() / theirs.std())),
+        }
+    table = pd.DataFrame(rows).T
+    print(table.max().round(3).to_dict())
+    for column, most in {"mean": 0.2, "sd": 0.15, "error": 0.05}.items():
+        assert (table[column] < most).all(), table.nlargest(5, column)
+
+
+# Long enough for that comparison.
+LONG = {
+    "jags": {"chains": 2, "ess": 550, "seed": 1, "progress": False},
+    "nuts": {"engine": "nuts", "chains": 2, "ess": 1600, "seed": 1, "progress": False},
+}
+
+
+def log_prior_of(prior, value):
+    """SciPy's log density of a prior, at a parameter's values."""
+    if isinstance(prior, Normal):
+        return stats.norm(prior.mean, prior.variance**0.5).logpdf(value).sum()
+    if isinstance(prior, Beta):
+        return stats.beta(prior.alpha, prior.beta).logpdf(value).sum()
+    if isinstance(prior, InverseWishart):
+        return stats.invwishart(prior.df, prior.scale).logpdf(value)
+    if isinstance(prior, HuangWand):
+        return log_huang_wand(value, prior.scale, prior.nu, np.ones(len(value)))
+    law, power = prior.distribution, prior.power
+    if isinstance(law, HalfT):
+        log_density = np.log(2) + stats.t(law.df, scale=law.scale).logpdf(value**power)
+    elif isinstance(law, InverseGamma):
+        log_density = stats.invgamma(law.shape, scale=law.scale).logpdf(value**power)
+    else:
+        log_density = stats.lognorm(law.variance**0.5, scale=np.exp(law.mean)).logpdf(value**power)
+    return (log_density + np.log(abs(power) * value ** (power - 1))).sum()
+
+
+def log_huang_wand(covariance, scale, nu, g):
+    """By Bayes's rule, p(Sigma) = p(Sigma | g) p(g) / p(g | Sigma) at any g."""
+    order, rates = len(covariance), np.array(scale, float) ** -2
+    given = stats.gamma((nu + order) / 2, scale=1 / (nu * np.diag(np.linalg.inv(covariance)) + rates))
+    joint = stats.invwishart(nu + order - 1, 2 * nu * np.diag(g)).logpdf(covariance)
+    return joint + (stats.gamma(0.5, scale=1 / rates).logpdf(g) - given.logpdf(g)).sum()
 
 
 def start_draw(design, seed=1):
@@ -92,7 +151,8 @@ def start_draw(design, seed=1):
             draw[name] = variable.assemble(np, rng.normal(0, 0.4, variable.free.sum()))
     for name in model.located:
         variable = design.layout.item_variables[name]
-        values = design.item_means(draw, name) + np.linspace(-0.3, 0.3, len(variable.free))
+        means = design.item_means(draw, name) if name in model.modelled else 0
+        values = means + np.linspace(-0.3, 0.3, len(variable.free))
         draw[name] = variable.assemble(np, values[variable.free])
     draw |= {"Sigma_item": start.item_covariance} if model.hierarchy else {}
     return draw | {"Sigma_person": np.broadcast_to(start.person_covariance, design.shapes["Sigma_person"])}

@@ -18,7 +18,7 @@ SHORT = ("--chains", 2, "--burnin", 20, "--draws", 20)
 def test_check_describes_model_and_data(folder, cli):
     outcome = cli("check", "m.irt")
     assert outcome.exit_code == 0
-    for expected in ("logit P(Y[n,i] = 1) = sum_k q[i,k] theta[n,k] + d[i]", "df=4", "30 persons, 7 items"):
+    for expected in ("logit P(Y[n,i] = 1) = sum_k q[i,k] theta[n,k] + d[i]", "nu=2", "30 persons, 7 items"):
         assert expected in outcome.stdout
 
 

@@ -3,19 +3,18 @@
 import jax
 import numpy as np
 import pytest
-from family_cases import CASES, case, log_likelihood, table
+from family_cases import CASES, FEATURES, case, log_likelihood, table
 from scipy import stats
-from support import assert_same_posterior, start_draw
-from test_targets import execute, require
+from support import LONG, assert_same_posterior, log_prior_of, start_draw
+from test_targets import execute, require, stanc
 
 import bugsgen
-from bugsgen.engines.nuts.sampler import Density
+from bugsgen.engines.nuts import density as nuts_density
 from bugsgen.families import FAMILIES
 from bugsgen.language.writer import standalone
 from bugsgen.likelihood.derived import reported
 from bugsgen.likelihood.identification import design_for
 from bugsgen.likelihood.starts import starts
-from bugsgen.model.priors import Beta, Normal
 from bugsgen.targets.tools import TARGETS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -68,19 +67,16 @@ def test_the_standalone_text_is_the_settled_model(name):
 def log_prior(design, draw):
     """By SciPy, over the persons and the free item and population parameters."""
     model, total, frame = design.model, 0.0, table("groups", persons=len(design.group))
-    for key, variable in design.layout.independent.items():
-        prior, value = model.priors[key], draw[key][variable.free]
-        if isinstance(prior, Normal):
-            total += stats.norm(prior.mean, prior.variance**0.5).logpdf(value).sum()
-        elif isinstance(prior, Beta):
-            total += stats.beta(prior.alpha, prior.beta).logpdf(value).sum()
-        elif key == "omega":
-            total += (stats.invgamma(1).logpdf(value**-2) + np.log(2 * value**-3)).sum()
-        else:
-            law = prior.distribution
-            total += stats.lognorm(law.variance**0.5, scale=np.exp(law.mean)).logpdf(value).sum()
     group, order = (frame["sex"] == "F").to_numpy() * bool(model.groups), len(model.traits)
     covariates = np.c_[frame["ses"] - frame["ses"].mean(), frame["sex"] == "F"]
+    features = np.c_[FEATURES["words"], FEATURES["kind"] == "v"]
+    for key, variable in design.layout.independent.items():
+        value = draw[key]
+        if key.startswith("beta") and not model.paper:
+            value = (
+                value.T * (features if key[5:] in model.located else covariates).std(axis=0)[: len(value)]
+            ).T
+        total += log_prior_of(model.priors[key], value[variable.free])
     persons = np.hstack(
         [
             draw[trait]
@@ -95,39 +91,39 @@ def log_prior(design, draw):
     persons -= draw.get("mu_person", np.zeros(order)).reshape(-1, order)[group.astype(int)]
     for at, covariance in enumerate(draw["Sigma_person"].reshape(-1, order, order)):
         total += stats.multivariate_normal(cov=covariance).logpdf(persons[group == at]).sum()
-        total += stats.invwishart(order, np.eye(order)).logpdf(covariance)
-    if width := len(model.hierarchy):
-        items = np.column_stack([draw[key] - design.item_means(draw, key) for key in model.hierarchy])
+        total += log_prior_of(model.priors["Sigma_person"], covariance)
+    if model.hierarchy:
+        items = draw["hierarchy"].T - np.column_stack(
+            [design.item_means(draw, key) for key in model.hierarchy]
+        )
         total += stats.multivariate_normal(cov=draw["Sigma_item"]).logpdf(items).sum()
-        total += stats.invwishart(width, np.eye(width)).logpdf(draw["Sigma_item"])
+        total += log_prior_of(model.priors["Sigma_item"], draw["Sigma_item"])
     return total
 
 
-# With fixed locations, the hierarchy's own values are not among the variables.
-@pytest.mark.parametrize(
-    "name",
-    [
-        each
-        for each in quick("groups", "covariates", "mixed")
-        if getattr(each, "values", [each])[0] != "anchored"
-    ],
-)
-def test_the_nuts_density_is_the_models_after_a_change_of_variables(name):
+@pytest.mark.parametrize("name", quick("groups", "covariates", "anchored"))
+@pytest.mark.telling
+@jax.enable_x64(True)
+def test_the_nuts_density_is_the_models_after_a_change_of_variables(name, monkeypatch):
     design = design_for(*case(name, persons=12, missing=0.05))
     points, layout = starts(design, 3, seed=1), design.layout
-    density = Density(design, points[0])
+    density, rows, locations = nuts_density.Density(design, points[0]), [], nuts_density.locations
+
+    def recorded(*arguments):
+        """A fixed item has a value in the hierarchy too, which no result holds."""
+        rows[:] = locations(*arguments)
+        return rows
+
+    monkeypatch.setattr(nuts_density, "locations", recorded)
 
     def variables(both):
-        return density.expand(both[: density.size], both[density.size :].reshape(density.redrawn_shape))
+        found = density.expand(both[: density.size], both[density.size :].reshape(density.redrawn_shape))
+        return found | ({"hierarchy": rows[0]} if rows else {})
 
     def free(both):
-        masks = {key: each.free for key, each in (layout.item_variables | layout.independent).items()}
+        masks = {key: each.free for key, each in layout.independent.items()}
         masks |= {key: np.tril(np.ones(design.shapes[key], bool)) for key in layout.dims if "Sigma" in key}
-        sampled = {
-            key: value
-            for key, value in variables(both).items()
-            if key in design.model.hierarchy or key not in design.model.located
-        }
+        sampled = {key: value for key, value in variables(both).items() if key not in design.model.located}
         return jax.numpy.concatenate(
             [(value[masks[key]] if key in masks else value).ravel() for key, value in sampled.items()]
         )
@@ -137,13 +133,23 @@ def test_the_nuts_density_is_the_models_after_a_change_of_variables(name):
     )
     gaps = []
     for start in points:
-        noise = np.random.default_rng(start.seed).standard_normal(density.redrawn_shape).ravel()
-        ours, draw, jacobian = jax.device_get(evaluate(np.concatenate([density.position(start), noise])))
+        rng = np.random.default_rng(start.seed)
+        noise = rng.standard_normal(density.redrawn_shape).ravel()
+        # Means, coefficients and DIF start at 0, where a wrong term of theirs would not show.
+        position = density.position(start) + rng.normal(0, 0.25, density.size)
+        ours, draw, jacobian = jax.device_get(evaluate(np.concatenate([position, noise])))
         theirs = log_likelihood(name, table(name, persons=12, missing=0.05), as_reported(design, draw)).sum()
         gaps.append(
             ours - noise @ noise / 2 - theirs - log_prior(design, draw) - np.linalg.slogdet(jacobian)[1]
         )
     assert np.ptp(gaps) < 1e-3
+
+
+@every_case
+def test_stanc_takes_it_without_a_warning(tmp_path, name):
+    model, data = case(name)
+    bugsgen.generate(model, "stan", output=tmp_path, data=data)
+    assert stanc(tmp_path / "model.stan") == (0, "")
 
 
 def collected(folder, name, to, tuned=False, **lengths):
@@ -172,15 +178,16 @@ def test_the_other_tools_run_it_with_our_deviance(tmp_path, name, to):
     assert np.isfinite(bugsgen.summary(result)["mean"]).all()
 
 
+_TELLING = ("poisson", "many_trials", "twopl", "graded", "groups", "one_item", "calibrated")
+
+
 @pytest.mark.slow
-@every_case
-def test_the_engines_agree(name):
-    keys = {"chains": 2, "seed": 1, "progress": False, "max_minutes": 3}
-    nuts, jags = (bugsgen.fit(*case(name, persons=60), engine=engine, **keys) for engine in ("nuts", "jags"))
-    for posterior in (each["posterior"] for each in (nuts, jags) if "a" in each["posterior"]):
-        # Few persons cannot rule out a step between two asymptotes, and a slope then has no finite SD.
-        posterior["a"] = np.log(posterior["a"])
-    assert_same_posterior(*(bugsgen.summary(each).filter(regex=r"^(?!b\[)", axis=0) for each in (nuts, jags)))
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.telling] * (name in _TELLING)) for name in CASES]
+)
+def test_the_engines_agree_on_data_that_the_model_does_not_fit(name):
+    model, data = case(name, persons=60, misfit=True)
+    assert_same_posterior(*(bugsgen.fit(model, data, **keys) for keys in LONG.values()))
 
 
 TRUE_VALUES = {

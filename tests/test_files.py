@@ -94,7 +94,7 @@ def odd():
 @pytest.mark.parametrize("engine", ["jags", "nuts"])
 def test_odd_data_give_the_answer_that_they_support(engine):
     text = "accuracy ~ rasch; accuracy[i7] ~ partial_credit(categories=3); time ~ lognormal"
-    model = bugsgen.parse(text + "; data { time_unit = seconds }")
+    model = bugsgen.parse(text + "; data { time_unit = seconds }; prior omega^-2 ~ inv_gamma(1, 1)")
     with pytest.warns(UserWarning) as caught:
         result = bugsgen.fit(model, odd(), engine=engine, chains=2, draws=300, seed=1, progress=False)
     warned = " ".join(str(each.message) for each in caught)

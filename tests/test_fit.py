@@ -23,7 +23,7 @@ def fit(**keys):
 
 @pytest.fixture(scope="module")
 def result():
-    return fit(ess=100)
+    return fit()
 
 
 def test_the_result_has_the_documented_names(result):
@@ -42,19 +42,19 @@ def test_the_result_has_the_documented_names(result):
 
 
 def test_it_stops_converged_by_arvizs_own_account(result):
-    theirs = az.summary(
-        result, var_names=["~theta", "~tau", "~Cor_person", "~Cor_item"], round_to="none", ci_prob=0.95
-    )
+    theirs = az.summary(result, var_names=["~theta", "~tau"], round_to="none", ci_prob=0.95)
     assert (result.attrs["stopped"], result.attrs["converged"]) == ("converged", 1)
     assert theirs["r_hat"].max() < 1.05
-    assert theirs["ess_bulk"].min() >= 100
+    assert theirs[["ess_bulk", "ess_tail"]].min().min() >= 100
     ours = bugsgen.summary(result)
     shared = ours.index.intersection(theirs.index)
-    assert len(shared) == 3 * 7 + 2 + 6 + 3
+    assert len(shared) == 3 * 7 + 2 + 6 + 3 + 3 + 1
     columns = ["mean", "sd", "eti95_lb", "eti95_ub", "mcse_mean", "ess_bulk", "r_hat"]
     np.testing.assert_allclose(
         ours.loc[shared, :"r_hat"], theirs.loc[shared, columns].astype(float), rtol=2e-3
     )
+    np.testing.assert_allclose(ours["ess_tail"][shared], theirs["ess_tail"][shared].astype(float))
+    assert result.attrs["diagnosis"].startswith("Converged to the paper's standard (R-hat < 1.05, bulk and")
 
 
 def test_arviz_plots_it_as_it_is(result):
@@ -119,7 +119,7 @@ def test_the_store_keeps_variables_paired_and_evenly_spaced(counts):
 
 def test_without_pyjags_fit_says_what_to_do(monkeypatch):
     monkeypatch.setattr("bugsgen.engines.jags.find_spec", lambda _: None)
-    with pytest.raises(bugsgen.EngineError, match="WSL"):
+    with pytest.raises(bugsgen.EngineError, match=r"--engine nuts.*WSL"):
         fit()
 
 

@@ -8,7 +8,7 @@ from support import STRUCTURES, structure
 
 import bugsgen
 from bugsgen.language.writer import quote, standalone
-from bugsgen.model.priors import Gamma, Normal
+from bugsgen.model.priors import Normal
 
 RASCH = "\naccuracy ~ rasch(Q)"
 
@@ -72,20 +72,6 @@ def test_a_block_adds_to_and_replaces_outer_statements():
     assert (joint.sample.chains, joint.sample.seed, plain.sample.seed) == (2, 6, 5)
     with pytest.raises(bugsgen.ModelError, match="pick one of plain, joint"):
         bugsgen.parse(text)
-
-
-def test_default_priors_are_the_papers():
-    model = structure("ma_ms")
-    assert (model.priors["mu_d"], model.priors["mu_xi"]) == (Normal(0, 2), Normal(4.3, 2))
-    assert model.priors["omega"].sampled() == (2, Gamma(1, 1))
-    person, item = model.priors["Sigma_person"], model.priors["Sigma_item"]
-    assert (person.multiple, person.df, item.df) == (1, 4, 2)
-
-
-def test_a_file_typed_on_windows(folder):
-    text = (folder / "m.irt").read_text()
-    (folder / "w.irt").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
-    assert replace(bugsgen.load("w.irt"), name="m") == bugsgen.load("m.irt")
 
 
 @pytest.mark.parametrize(
@@ -203,7 +189,8 @@ def test_any_edit_gives_a_model_or_a_positioned_error(name, at, cut, pieces):
 def test_the_standalone_text_is_the_same_model(name):
     model = structure(name)
     again = bugsgen.parse(standalone(model))
-    assert replace(again, source=model.source, sides=model.sides, stated_priors=model.stated_priors) == model
+    spelled_out = {key: getattr(model, key) for key in ("source", "sides", "stated_priors", "paper")}
+    assert replace(again, **spelled_out) == model
     assert again.priors == model.priors
     assert (again.traits, again.equations) == (model.traits, model.equations)
     for ours, theirs in zip(again.sides, model.sides, strict=True):

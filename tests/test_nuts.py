@@ -1,10 +1,21 @@
-import arviz as az
+import subprocess
+import sys
+
 import jax
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from support import ITEMS, STRUCTURES, assert_same_posterior, log_likelihood, simulated, structure
+from support import (
+    ITEMS,
+    LONG,
+    STRUCTURES,
+    assert_same_posterior,
+    log_likelihood,
+    log_prior_of,
+    simulated,
+    structure,
+)
 
 import bugsgen
 from bugsgen.analysis.convergence import Standard, diagnose
@@ -28,17 +39,8 @@ def log_joint(name, frame, draw):
     items = np.column_stack([draw[key] - draw[f"mu_{key}"] for key in model.hierarchy])
     total = log_likelihood(name, frame, draw)
     for rows, key in ((persons, "Sigma_person"), (items, "Sigma_item")):
-        prior = model.priors[key]
         total += stats.multivariate_normal(cov=draw[key]).logpdf(rows).sum()
-        total += stats.invwishart(prior.df, prior.scale).logpdf(draw[key])
-    for key in {"mu_d", "mu_xi"} & draw.keys():
-        prior = model.priors[key]
-        total += stats.norm(prior.mean, prior.variance**0.5).logpdf(draw[key])
-    if name == "priors":
-        total += stats.lognorm(0.4, scale=np.exp(0.5)).logpdf(draw["omega"]).sum()
-    elif "omega" in draw:
-        total += (stats.invgamma(1).logpdf(draw["omega"] ** -2) + np.log(2 * draw["omega"] ** -3)).sum()
-    return total
+    return total + sum(log_prior_of(prior, draw[key]) for key, prior in model.priors.items())
 
 
 def free(draw):
@@ -53,6 +55,7 @@ def free(draw):
     [(name, "gaps") for name in ("crossed", "within", "one_speed")]
     + [("priors", "complete"), ("times", "complete"), ("ma_ms", "sparse")],
 )
+@jax.enable_x64(True)
 def test_the_density_is_the_models_after_a_change_of_variables(name, layout, monkeypatch):
     """This covers the collapsed speeds, their redrawing, every Jacobian, and the single precision."""
     monkeypatch.setattr(grid, "_SPARSE_BELOW", 2 if layout == "sparse" else 0)
@@ -74,8 +77,10 @@ def test_the_density_is_the_models_after_a_change_of_variables(name, layout, mon
 
     gaps = []
     for start in points:
-        noise = np.random.default_rng(start.seed).standard_normal(density.redrawn_shape).ravel()
-        ours, draw, jacobian = jax.device_get(evaluate(np.concatenate([density.position(start), noise])))
+        rng = np.random.default_rng(start.seed)
+        noise = rng.standard_normal(density.redrawn_shape).ravel()
+        position = density.position(start) + rng.normal(0, 0.25, density.size)
+        ours, draw, jacobian = jax.device_get(evaluate(np.concatenate([position, noise])))
         gaps.append(ours - noise @ noise / 2 - log_joint(name, frame, draw) - np.linalg.slogdet(jacobian)[1])
     assert np.ptp(gaps) < 1e-4
 
@@ -87,28 +92,17 @@ def fit(**keys):
 
 @pytest.fixture(scope="module")
 def result():
-    return fit(draws=600)
-
-
-def persons(result):
-    """The persons' posterior in the layout of a summary."""
-    traits = [name for name in ("theta", "tau") if name in result["posterior"]]
-    table = az.summary(result, var_names=traits, round_to="none")
-    return table.rename(columns={"mcse_mean": "mcse"}).astype(float)
-
-
-def assert_engines_agree(nuts, jags):
-    assert_same_posterior(*(pd.concat([bugsgen.summary(each), persons(each)]) for each in (nuts, jags)))
+    return fit(draws=2500)
 
 
 def test_it_gives_the_result_that_jags_does_with_sample_stats(result):
-    jags = fit(engine="jags")
-    assert_engines_agree(result, jags)
+    jags = fit(engine="jags", ess=LONG["jags"]["ess"])
+    assert_same_posterior(result, jags)
     assert {key: value.dims for key, value in result["posterior"].items()} == {
         key: value.dims for key, value in jags["posterior"].items()
     }
     assert set(result["sample_stats"].data_vars) == {"diverging", "n_steps", "step_size", "energy", "lp"}
-    assert result["sample_stats"]["n_steps"].shape == (2, 600)
+    assert result["sample_stats"]["n_steps"].shape == (2, 2500)
 
 
 def test_draws_depend_on_the_seed_alone(result, monkeypatch):
@@ -121,16 +115,27 @@ def test_draws_depend_on_the_seed_alone(result, monkeypatch):
 
 def test_fits_of_one_design_share_their_machine_code(monkeypatch):
     monkeypatch.setattr(compiling, "_compiled", {})
-    keys = SampleKeys(engine="nuts", chains=1, burnin=20, draws=8, seed=1)
-    with pytest.warns(bugsgen.ConvergenceWarning):
-        means = [
-            sample(design_for(structure("ua_us"), simulated(seed=seed)), keys, InProcess)["posterior"][
-                "xi"
-            ].mean()
-            for seed in (1, 2)
-        ]
+    keys = SampleKeys(engine="nuts", chains=1, burnin=100, draws=50, seed=1)
+    for seed, factor in ((1, 1), (2, 20)):
+        frame = simulated(seed=seed)
+        frame[[f"{item}_time" for item in ITEMS]] *= factor
+        posterior = sample(design_for(structure("ua_us"), frame), keys, InProcess)["posterior"]
+        # Code that had kept the first fit's data would give the first fit's times again.
+        expected = np.log(frame.filter(like="_time")).mean()
+        np.testing.assert_allclose(posterior["xi"].mean(("chain", "draw")), expected, atol=0.3)
     assert len(compiling._compiled) == 2  # the gradient, and a position's variables
-    assert means[0] != means[1]
+
+
+def test_a_fit_in_this_process_leaves_its_jax_settings_alone():
+    script = """
+import jax, bugsgen, numpy as np, pandas as pd
+from bugsgen.engines.fitting import InProcess, SampleKeys, design_for, sample
+before = dict(jax.config.values)
+design = design_for(bugsgen.parse("accuracy ~ rasch"), pd.DataFrame(np.eye(4), columns=list("abcd")))
+sample(design, SampleKeys("nuts", 1, 20, 8), InProcess)
+print(dict(jax.config.values) == before)
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "True\n"
 
 
 def test_a_few_large_counts_do_not_throw_the_start_far_out():
@@ -159,7 +164,7 @@ def test_thinning_the_store_loses_no_divergence():
 
 def test_a_chain_runs_on_past_the_end_of_a_nutpie_run(monkeypatch):
     monkeypatch.setattr(chain, "_RESERVED_NUMBERS", 0)
-    normal = chain.Chain(lambda x: (-0.5 * x @ x, -x), np.ones(2), warm_up=50, seed=1)
+    normal = chain.Chain(lambda x: (-0.5 * x @ x, -x), np.ones(2), warm_up=50, seed=1, acceptance=0.8)
     # Two whole runs, so that no thread is left waiting.
     draws = np.array([normal.step() for _ in range(50 + 2000)])[50:]
     np.testing.assert_allclose(normal.stats()["lp"], -0.5 * (draws**2).sum(axis=1))
@@ -168,7 +173,7 @@ def test_a_chain_runs_on_past_the_end_of_a_nutpie_run(monkeypatch):
 
 def test_an_error_inside_a_chain_is_raised():
     with pytest.raises(Exception, match="no gradient"):
-        chain.Chain(lambda _: int("no gradient"), np.ones(2), warm_up=50, seed=1).step()
+        chain.Chain(lambda _: int("no gradient"), np.ones(2), warm_up=50, seed=1, acceptance=0.8).step()
 
 
 def test_without_the_extra_it_gives_the_install_command(monkeypatch):
@@ -184,9 +189,5 @@ def test_an_unconverged_jags_fit_points_here():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(set(STRUCTURES) - {"ua_us", "ma_us"}))
 def test_the_engines_agree_with_missing_cells(name):
-    model, frame, keys = (
-        structure(name),
-        simulated(persons=40, missing=0.2),
-        {"chains": 2, "seed": 1, "progress": False},
-    )
-    assert_engines_agree(*(bugsgen.fit(model, frame, engine=engine, **keys) for engine in ("nuts", "jags")))
+    model, frame = structure(name), simulated(persons=40, missing=0.2)
+    assert_same_posterior(*(bugsgen.fit(model, frame, **keys) for keys in LONG.values()))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from family_cases import FEATURES, case, table
-from support import ITEMS, result_from
+from support import ITEMS
 
 import bugsgen
 from bugsgen.likelihood.identification import design_for
@@ -33,7 +33,7 @@ def design(text, frame=None):
         (TWOPL + "accuracy[i1] ~ rasch; accuracy[i1, i2] ~ threepl", "already has a family"),
         (TWOPL + "accuracy[i9] ~ rasch", "unknown item 'i9'"),
         (TWOPL + "fix c[i1] = 0.2", "fix takes only"),
-        (TWOPL + "fix a[i1] = -1", "must lie between 0"),
+        ("accuracy ~ threepl; fix c[i1] = -1", "must lie between 0"),
         (TWOPL + "fix a[i1] = [1, 2]", "has 1 of a, and 2 are fixed"),
         (TWOPL + 'fix d from "absent.nc"', "cannot read"),
         (TWOPL + "regress theta on sess", "did you mean 'ses'"),
@@ -74,18 +74,6 @@ def test_covariates_kept_apart_are_joined_by_name():
         item_file=FEATURES[::-1],
     )
     assert (apart.person_columns, apart.item_columns) == (together.person_columns, together.item_columns)
-
-
-@pytest.mark.parametrize("file", ["old.nc", "old.csv"])
-def test_anchors_come_by_item_name_from_a_result_or_its_item_table(folder, cli, file):
-    bugsgen.save_result(old := result_from(design(TWOPL)), "old.nc")
-    (folder / "old.csv").write_text(cli("summary", "old.nc", "--table", "items", "--csv").stdout)
-    model = bugsgen.parse(f'items new, i5, i2; accuracy ~ twopl; fix d, a from "{file}"')
-    layout = design_for(model, table("twopl").rename(columns={"i1": "new"})).layout
-    means = bugsgen.summary(old)["mean"]
-    for name, labels in {"d": ["d[i5]", "d[i2]"], "a": ["a[i5, general]", "a[i2, general]"]}.items():
-        np.testing.assert_allclose(layout.item_variables[name].fixed.ravel(), [np.nan, *means[labels]])
-    assert (layout.anchored.tolist(), layout.rescaled.tolist()) == ([True], [False])
 
 
 def test_check_and_families_say_what_holds(cli):

@@ -183,7 +183,6 @@ def test_a_failed_fit_is_recorded_and_not_redrawn(monkeypatch):
         raise bugsgen.EngineError("it broke")
 
     monkeypatch.setattr(replication, "sample", fail)
-    monkeypatch.setattr(replication, "WORKER_ENVIRONMENT", {})
     condition = next(Plan(bugsgen.parse(DESIGN, "two")).conditions())
     record, _ = replication.replicate(
         condition, 1, 7, {name: each.sample for name, each in condition.models.items()}, False
@@ -263,13 +262,13 @@ def test_a_study_of_format_1_still_opens_and_extends(tmp_path):
     folder = Path(shutil.copytree(ROOT / "tests/fixtures/study1", tmp_path / "study"))
     before = json.loads((folder / "replications/0001-000001.json").read_text())
     assert bugsgen.load_study(folder).recovery["bias"][0] == before["fits"]["two"]["recovery"][0]["bias"]
-    extended = bugsgen.study(
-        bugsgen.parse("# a comment changes nothing" + DESIGN, "two"),
-        folder,
-        replications=2,
-        workers=1,
-        progress=False,
-    )
+    model = bugsgen.parse("# a comment changes nothing" + DESIGN, "two")
+    with pytest.warns(UserWarning, match="default priors were the paper's, and keeps them"):
+        extended = bugsgen.study(model, folder, replications=2, workers=1, keep_draws=True, progress=False)
+    added = bugsgen.load_result(folder / "draws/0001-000002-two.nc")
+    assert "prior Sigma_person ~ inv_wishart(identity, df=3)" in added.attrs["model"]
+    with pytest.raises(bugsgen.DataError, match="other models or priors"):
+        bugsgen.study(bugsgen.parse(DESIGN + "prior Sigma_person ~ huang_wand(1)", "two"), folder)
     assert extended.status["unconverged"].tolist() == [2, 2, 2, 2]
     assert json.loads((folder / "replications/0001-000001.json").read_text()) == before
     assert "How often each criterion picks each model" in (folder / "report.html").read_text()

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT, STRUCTURES, assert_same_posterior, simulated, structure
+from support import LONG, ROOT, STRUCTURES, assert_same_posterior, simulated, structure
 
 import bugsgen
 from bugsgen.model.layout import Layout
@@ -47,6 +47,14 @@ def execute(folder, to):
     assert ran.returncode == 0, ran.stdout + ran.stderr
 
 
+def stanc(path):
+    """The exit status and the warnings of Stan's compiler."""
+    require("stan")
+    command = [Path(os.environ["CMDSTAN"], "bin/stanc"), "--warn-uninitialized", path]
+    ran = subprocess.run(command, capture_output=True, text=True)
+    return ran.returncode, ran.stderr
+
+
 def run(folder, to, name, frame, **keys):
     require(to)
     bugsgen.generate(structure(name), to, output=folder, data=frame, **keys)
@@ -72,10 +80,10 @@ def outputs(folder):
 
 
 @pytest.mark.parametrize("to", ["openbugs", "nimble", "stan"])
-@pytest.mark.parametrize("name", ["crossed", "priors"])
+@pytest.mark.parametrize("name", ["crossed", "priors", "ma_us"])
 def test_code_is_as_reviewed(name, to):
-    # OpenBUGS reads the very code that JAGS does.
-    path = ROOT / f"tests/golden/{name}.{'literal.jags' if to == 'openbugs' else to}"
+    # Under an inverse Wishart, OpenBUGS reads the very code that JAGS does.
+    path = ROOT / f"tests/golden/{name}.{'literal.jags' if to == 'openbugs' and name != 'ma_us' else to}"
     code = bugsgen.generate(structure(name), to)
     if os.environ.get("UPDATE_GOLDEN"):
         path.write_text(code)
@@ -149,13 +157,8 @@ def test_every_structure_runs_with_our_deviance(tmp_path, name, to, tuned):
 
 @pytest.mark.parametrize("name", STRUCTURES)
 def test_stan_code_compiles_without_a_warning(tmp_path, name):
-    require("stan")
     (tmp_path / "model.stan").write_text(bugsgen.generate(structure(name), "stan"))
-    stanc = Path(os.environ["CMDSTAN"], "bin/stanc")
-    ran = subprocess.run(
-        [stanc, "--warn-uninitialized", tmp_path / "model.stan"], capture_output=True, text=True
-    )
-    assert (ran.returncode, ran.stderr) == (0, "")
+    assert stanc(tmp_path / "model.stan") == (0, "")
 
 
 def test_the_jags_files_load_from_rjags_as_the_readme_says(tmp_path):
@@ -170,20 +173,48 @@ def test_the_jags_files_load_from_rjags_as_the_readme_says(tmp_path):
 
 @cache
 def fitted(name):
-    keys = {"chains": 2, "ess": 300, "seed": 1, "progress": False}
-    return bugsgen.summary(bugsgen.fit(structure(name), simulated(persons=40), **keys))
+    return bugsgen.fit(structure(name), simulated(persons=40), **LONG["nuts"])
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["ua_us", "ma_us", "crossed"])
+@pytest.mark.parametrize("name", ["ua_us", pytest.param("ma_us", marks=pytest.mark.telling), "accuracy"])
 @pytest.mark.parametrize("to", TARGETS)
 def test_a_collected_run_agrees_with_fit(tmp_path, to, name):
-    frame = simulated(persons=40)
-    lengths = {"nimble": (5000, 1000, 30), "stan": (500, 1000, 1)}.get(to, (500, 1000, 4))
-    theirs = run(
-        tmp_path, to, name, frame, seed=1, **dict(zip(("burnin", "draws", "thin"), lengths, strict=True))
-    )
-    assert_same_posterior(bugsgen.summary(theirs), fitted(name))
+    burnin, thin = {"nimble": (5000, 150), "stan": (500, 2)}.get(to, (1000, 20))
+    theirs = run(tmp_path, to, name, simulated(persons=40), seed=1, burnin=burnin, draws=2000, thin=thin)
+    assert_same_posterior(theirs, fitted(name))
+
+
+@pytest.mark.slow
+@pytest.mark.telling
+def test_collect_sees_the_divergences_that_thinning_would_drop(tmp_path):
+    """Without tuning, Stan's steps are far too long. The same seed gives the same iterations."""
+    keys = {"burnin": 0, "chains": 1, "seed": 1}
+    run(tmp_path / "all", "stan", "ua_us", simulated(), draws=60, **keys)
+    thinned = run(tmp_path / "few", "stan", "ua_us", simulated(), draws=20, thin=3, **keys)
+    every, few = (pd.read_csv(tmp_path / each / "chain1.csv", comment="#") for each in ("all", "few"))
+    assert few["divergent__"].sum() == every["divergent__"].sum() > every["divergent__"][2::3].sum()
+    np.testing.assert_array_equal(few["lp__"], every["lp__"][2::3])
+    assert "followed a divergence" in thinned.attrs["diagnosis"]
+    (path := tmp_path / "few/chain1.csv").write_text(path.read_text().replace("thin = 1", "thin = 3"))
+    with pytest.warns(UserWarning, match="Stan thinned this run itself"):
+        assert "cannot be seen" in bugsgen.collect(tmp_path / "few").attrs["diagnosis"]
+
+
+@pytest.mark.parametrize("name", ["tuned1", "anchored1"])
+def test_a_folder_of_format_1_is_collected_with_its_own_priors(name):
+    result = bugsgen.collect(ROOT / "tests/fixtures" / name)
+    assert "prior Sigma_item ~ inv_wishart(identity, df=2)" in result.attrs["model"]
+    assert result["posterior"]["Sigma_item"].shape == (1, 8, 2, 2)
+    assert {"mu_d", "Cor_item[d, xi]"} <= set(bugsgen.summary(result).index)
+
+
+def test_generate_tuned_prints_what_fit_runs_when_the_data_name_the_items(folder, cli):
+    text = 'data { file = "data.csv"; time_unit = seconds }; accuracy ~ rasch; fix d from "anchors.csv"'
+    (folder / "m.irt").write_text(text)
+    pd.DataFrame({"item": [f"i{at}" for at in range(1, 8)], "d": 0.5}).to_csv("anchors.csv", index=False)
+    result = bugsgen.fit(bugsgen.load("m.irt"), chains=1, burnin=0, draws=8, progress=False)
+    assert cli("generate", "m.irt", "--tuned").stdout == result.attrs["code"]
 
 
 def test_array_order():

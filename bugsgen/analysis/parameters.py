@@ -36,7 +36,10 @@ def variables(result: xr.DataTree) -> dict[str, xr.DataArray]:
         single = layout.loadings[ACCURACY].sum(axis=1) == 1
         difficulty = -found[ACCURACY.location.name].where(xr.DataArray(single, dims="item"))
         for name in layout.slopes(side):
-            difficulty = difficulty / found[name].sum(ACCURACY.dim, min_count=1).fillna(1)
+            slope = found[name].sum(ACCURACY.dim, min_count=1).fillna(1)
+            # Where a slope may be zero, the ratio has neither a mean nor an SD.
+            signed = (slope > 0).all(("chain", "draw")) | (slope < 0).all(("chain", "draw"))
+            difficulty = difficulty / slope.where(signed)
         found["b"] = difficulty
     return found
 

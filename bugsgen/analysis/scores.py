@@ -68,9 +68,21 @@ def _statistics(draws: np.ndarray, plausible: int) -> np.ndarray:
     return np.array([*moments, *ends, *draws[np.linspace(0, len(draws) - 1, plausible).astype(int)]])
 
 
-def _table(posterior: Posterior, design: Design, statistics: np.ndarray) -> pd.DataFrame:
+def _population_variances(posterior: Posterior) -> np.ndarray:
+    """As (group, trait): the residual variance, and what the covariates explain among the fitted persons."""
+    design, means = posterior.design, posterior.means
     order = len(design.model.traits)
-    variances = np.diagonal(posterior.means["Sigma_person"].reshape(-1, order, order), axis1=1, axis2=2)
+    variances = np.diagonal(means["Sigma_person"].reshape(-1, order, order), axis1=1, axis2=2).copy()
+    for side in design.model.sides:
+        if (name := side.role.trait) in design.covariates:
+            explained = design.covariates[name] @ means[f"beta_{name}"]
+            for group in np.unique(design.group).tolist():
+                variances[group, design.model.span(side)] += explained[design.group == group].var(axis=0)
+    return variances
+
+
+def _table(posterior: Posterior, design: Design, statistics: np.ndarray) -> pd.DataFrame:
+    variances = _population_variances(posterior)
     columns: dict[str, np.ndarray] = {}
     for trait, rows, variance in zip(
         design.model.traits, statistics.swapaxes(0, 1), variances.T, strict=True

@@ -14,6 +14,7 @@ from bugsgen.analysis.parameters import scalar_parameters, variables
 from bugsgen.analysis.posterior import Posterior
 from bugsgen.analysis.scores import fitted_persons, reliabilities
 from bugsgen.errors import ModelError, unknown
+from bugsgen.language.writer import family_call
 from bugsgen.results import Result, opened
 
 
@@ -63,7 +64,7 @@ def _parameters(result: xr.DataTree) -> pd.DataFrame:
 
 
 def _items(posterior: Posterior) -> pd.DataFrame:
-    """A row for each item: its dimensions, and the mean and SD of each of its parameters."""
+    """A row for each item: its dimensions, the mean and SD of each of its parameters, and its families."""
     layout, columns = posterior.design.layout, {}
     for side in layout.model.sides:
         if side.qmatrix:
@@ -79,7 +80,14 @@ def _items(posterior: Posterior) -> pd.DataFrame:
                 else [name]
             )
             for label, mean, sd in zip(labels, draws.mean(axis=0).T, draws.std(axis=0).T, strict=True):
-                columns |= {label: mean, f"{label}_sd": sd.round(12)} if np.isfinite(mean).any() else {}
+                columns |= (
+                    {label: mean, f"{label}_sd": sd * (sd > 1e-12 * abs(mean))}
+                    if np.isfinite(mean).any()
+                    else {}
+                )
+    for side in layout.model.sides:  # so that the table, as anchors, carries them
+        blocks = side.blocks_by_item(layout.items)
+        columns[f"{side.role.name}_family"] = [family_call(blocks[item]) for item in layout.items]
     return pd.DataFrame(columns, pd.Index(layout.items, name="item"))
 
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from bugsgen.data.dataset import Data
 from bugsgen.errors import DataError, listing, unknown
+from bugsgen.language.anchors import with_item_names
 from bugsgen.model.block import MOST_CATEGORIES, Block
 from bugsgen.model.family import ACCURACY
 from bugsgen.model.model import Model, Side
-from bugsgen.model.structure import Term
+from bugsgen.model.structure import Anchor, Dif, Term
 from bugsgen.tables import fold, to_number
 
 _MOST_LEVELS = 100
@@ -24,17 +25,35 @@ def settle(model: Model, data: Data) -> Model:
         regressions[name] = replace(
             regression, terms=tuple(_term(term, columns) for term in regression.terms)
         )
+    anchors = tuple(with_item_names(model.anchors, data.items))
+    model = replace(model, items=data.items, anchors=anchors)
+    groups = model.groups and _term(model.groups, data.person_columns)
     return replace(
         model,
-        items=data.items,
         data=data.keys,
-        sides=tuple(replace(side, blocks=tuple(_blocks(side, data))) for side in model.sides),
-        anchors=tuple(
-            each for each in model.anchors if not each.from_file or each.item in (None, *data.items)
-        ),
+        sides=tuple(replace(side, blocks=tuple(_blocks(side, data, anchors))) for side in model.sides),
         regressions=regressions,
-        groups=model.groups and _term(model.groups, data.person_columns),
+        groups=groups,
+        dif={name: _dif(model, name, groups, data) for name in model.dif} if groups else {},
     )
+
+
+def _dif(model: Model, location: str, groups: Term, data: Data) -> Dif:
+    """Without a shift for a group that lacks the item.
+
+    If the reference group lacks it too, the location is that in the first group that has it.
+    """
+    dif, cells = model.dif[location], data.cells[model.located[location].role.name]
+    for level in {level for _, level in dif.exceptions} - set(groups.levels):
+        raise DataError(unknown("group", level, groups.levels), dif.place)
+    fixed = {anchor.item for anchor in model.anchors if anchor.parameter == location}
+    labels, exceptions = np.array(data.person_columns[groups.column]), list(dif.exceptions)
+    for item in dif.items:
+        seen = set(labels[cells.person[cells.item == data.items.index(item)]].tolist())
+        given = [level for level in groups.levels if level in seen]
+        shifted = given if fixed & {item, None} else given[1:]
+        exceptions += [(item, level) for level in groups.levels[1:] if level not in shifted]
+    return replace(dif, exceptions=tuple(dict.fromkeys(exceptions)))
 
 
 def _term(term: Term, columns: Mapping[str, Sequence[str]]) -> Term:
@@ -53,12 +72,12 @@ def _term(term: Term, columns: Mapping[str, Sequence[str]]) -> Term:
     return replace(term, factor=True, levels=tuple(levels))
 
 
-def _blocks(side: Side, data: Data) -> Iterator[Block]:
+def _blocks(side: Side, data: Data, anchors: Sequence[Anchor]) -> Iterator[Block]:
     cells = data.cells[side.role.name]
     by_item = np.split(cells.value, np.searchsorted(cells.item, np.arange(1, len(data.items))))
     for block, members in zip(side.blocks, side.members(data.items), strict=True):
         codes = {data.items[at]: np.unique(by_item[at]) for at in members} if side.role == ACCURACY else {}
-        parts = _by_categories(block, codes) if block.has_categories and codes else [block]
+        parts = _by_categories(block, codes, anchors) if block.has_categories and codes else [block]
         for part in parts if len(members) else []:
             for item in (part.items or codes) if codes else ():
                 wrong, support = part.unsupported(codes[item])
@@ -69,13 +88,18 @@ def _blocks(side: Side, data: Data) -> Iterator[Block]:
             yield part
 
 
-def _by_categories(block: Block, codes: Mapping[str, np.ndarray]) -> list[Block]:
-    """The block cut into items that have the same categories."""
+def _by_categories(block: Block, codes: Mapping[str, np.ndarray], anchors: Sequence[Anchor]) -> list[Block]:
+    """The block cut into items that have the same categories. An anchor keeps those of its calibration."""
+    calibrated = {
+        anchor.item: {key: each.options[key] for key in ("categories", "lowest") if key in each.options}
+        for anchor in anchors
+        if (each := anchor.calibrated) and each.family == block.family
+    }
     pooled = np.unique(np.concatenate(list(codes.values())))
-    stated = block.options
-    common = "categories" in stated or any(each.shared for each in block.parameters.values())
+    common = "categories" in block.options or any(each.shared for each in block.parameters.values())
     members: dict[tuple[int, int], list[str]] = {}
     for item, own in codes.items():
+        stated = calibrated.get(item, calibrated.get(None, {})) | dict(block.options)
         seen = pooled if common or not len(own) else own
         lowest = stated.get("lowest", int(seen[0]) if len(seen) else 0)
         count = stated.get("categories", int(seen.max(initial=lowest)) - lowest + 1)
@@ -90,7 +114,7 @@ def _by_categories(block: Block, codes: Mapping[str, np.ndarray]) -> list[Block]
     return [
         replace(
             block,
-            options={**stated, "categories": count, "lowest": lowest},
+            options={**block.options, "categories": count, "lowest": lowest},
             items=tuple(items) if len(members) > 1 else block.items,
         )
         for (lowest, count), items in members.items()

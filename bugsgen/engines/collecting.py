@@ -1,5 +1,6 @@
 """`collect`: a run that another tool made in a generated folder, as the result that `fit` gives."""
 
+import warnings
 from os import PathLike
 from pathlib import Path
 
@@ -7,14 +8,20 @@ import numpy as np
 import xarray as xr
 
 from bugsgen.analysis.convergence import judge, standard_for
+from bugsgen.analysis.keying import warn_of_reversed_items
 from bugsgen.engines.engine import Draws
 from bugsgen.errors import DataError
 from bugsgen.files import read_text
 from bugsgen.results import SAMPLE_STATS, build_result, storage_type
 from bugsgen.targets.manifest import Manifest
-from bugsgen.targets.outputs import Columns, read_coda, read_stan
+from bugsgen.targets.outputs import Columns, read_coda, read_stan, thinned_by_stan
 from bugsgen.targets.printer import Printer
 from bugsgen.targets.tools import TARGETS, printer_for
+
+_UNSEEN = (
+    "Stan thinned this run itself, so divergences in the dropped iterations cannot be seen; "
+    "the run.sh of a newly generated folder keeps them."
+)
 
 
 def collect(folder: str | PathLike[str]) -> xr.DataTree:
@@ -47,7 +54,12 @@ def collect(folder: str | PathLike[str]) -> xr.DataTree:
         thin=keys.thin,
         stopped="draws",
     )
-    return judge(result, standard_for(manifest.to, keys.ess))
+    judge(result, standard_for(manifest.to, keys.ess))
+    if not target.coda and any(thinned_by_stan(folder, number + 1) for number in range(len(chains))):
+        result.attrs["diagnosis"] += " " + _UNSEEN
+        warnings.warn(_UNSEEN, stacklevel=2)
+    warn_of_reversed_items(result)
+    return result
 
 
 def _chain(columns: Columns, manifest: Manifest, printer: Printer, place: str) -> Draws:
@@ -71,6 +83,8 @@ def _chain(columns: Columns, manifest: Manifest, printer: Printer, place: str) -
         if free.any():
             draws[name][:, free] = _free_draws(columns, name, free, place)
     last = {name: values[-1] for name, values in draws.items()}
+    for node in {name for name, _ in columns} - last.keys():  # for the printer's bookkeeping
+        last[node] = np.array([values[-1] for (name, _), values in columns.items() if name == node])
     ours = design.deviance(last) + printer.extra_deviance(last)
     theirs = columns["deviance", ()][-1]
     if not np.isclose(theirs, ours, rtol=1e-5, atol=0.05):  # JAGS prints six digits

@@ -16,6 +16,9 @@ class Sampler(Protocol):
 
     def close(self) -> None: ...
 
+    def shorten_steps(self) -> None:
+        """Begin to tune again from where the chains are, for shorter steps. Only for a job with retries."""
+
     def sample(self, count: int, stride: int) -> list[Draws]:
         """For each chain, the last iteration of each of `count` strides, as arrays of shape (count, ...)."""
 
@@ -30,3 +33,7 @@ class Job:
     tunes: bool = False  # for the whole burn-in, which therefore cannot be cut short
     discarded_share: float = 0  # of the draws, dropped as further burn-in
     slow_advice: str = ""  # for a run that drags on or does not converge
+    retries: int = 0  # how often a divergence may start the run again
+    # Rough guesses for a forecast: the time of one iteration of all chains, and iterations for each ESS.
+    iteration_seconds: float = 0
+    autocorrelation_time: float = 1

@@ -7,8 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 import xarray as xr
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from bugsgen.analysis.convergence import (
     ARVIZ,
@@ -18,12 +16,14 @@ from bugsgen.analysis.convergence import (
     persons_have_mixed,
     standard_for,
 )
+from bugsgen.analysis.keying import warn_of_reversed_items
 from bugsgen.data.dataset import Data
 from bugsgen.data.reader import Source
 from bugsgen.engines import jags
 from bugsgen.engines.engine import Job
 from bugsgen.engines.nuts import job as nuts
 from bugsgen.engines.processes import ChainProcesses, InProcess
+from bugsgen.engines.progress import Watch
 from bugsgen.engines.store import Store, capacity, check_memory
 from bugsgen.errors import EngineError, ModelError
 from bugsgen.language.keys import override
@@ -40,9 +40,8 @@ _ENGINES = {"jags": jags.prepare, "nuts": nuts.prepare}
 _CHAINS = 4
 _FIRST_CHECK = 200  # iterations after burn-in
 _DRAWS_KEPT = 1000  # a chain, in a run that finds its own length
-_GROWTH = 1.2
+_GROWTH = 1.1
 _BLOCK_SECONDS = 1.0
-_SLOW_SECONDS = 120
 _MOST_IN_BLOCK = 0.02  # of the store, which bounds the draws in transit
 
 
@@ -66,7 +65,9 @@ def fit(
     design = design_for(model, data)
     for doubt in doubts(design):
         warnings.warn(doubt, stacklevel=2)
-    return sample(design, settings, ChainProcesses, literal=literal, progress=progress)
+    result = sample(design, settings, ChainProcesses, literal=literal, progress=progress)
+    warn_of_reversed_items(result)
+    return result
 
 
 def sample(
@@ -98,21 +99,15 @@ class _Run:
         self.standard = standard_for(keys.engine, keys.ess)
         self.store = self._new_store()
         self.processes = runner(len(job.samplers))
-        self.started = time.monotonic()
-        self.advice = job.slow_advice  # until it is given
         self.burnin = 0  # iterations so far
         self.pace = 1  # iterations in a block
-        self.bar = Progress(
-            TextColumn("{task.description}", markup=False),
-            BarColumn(bar_width=20),
-            MofNCompleteColumn(),
-            TimeElapsedColumn(),
-            TextColumn("{task.fields[state]}", markup=False),
-            console=Console(stderr=True),
-            disable=not progress,
-            redirect_stdout=False,
-        )
-        self.task = self.bar.add_task(design.model.name, total=None, state="compiling")
+        self.retries = job.retries  # that are left
+        if keys.draws is None:
+            length = job.autocorrelation_time * self.standard.ess / (keys.chains or _CHAINS)
+            most_seconds = 60 * keys.max_minutes
+        else:
+            length, most_seconds = keys.draws * keys.thin, math.inf
+        self.watch = Watch(design.model.name, job, job.burnin + int(length), most_seconds, shown=progress)
 
     def _new_store(self) -> Store:
         keys, chains = self.keys, self.keys.chains or _CHAINS
@@ -130,7 +125,7 @@ class _Run:
 
     def execute(self) -> xr.DataTree:
         try:
-            with self.bar, self.processes:
+            with self.watch, self.processes:
                 self.processes.start(self.job.samplers)
                 stopped = self._sample()
         except KeyboardInterrupt:
@@ -144,26 +139,43 @@ class _Run:
 
     @property
     def overdue(self) -> bool:
-        return self.keys.draws is None and time.monotonic() - self.started > 60 * self.keys.max_minutes
+        return self.keys.draws is None and self.watch.seconds > 60 * self.keys.max_minutes
 
     def _sample(self) -> str:
         """Run the chains, and say why they stopped."""
         self._warm_up()
-        self.bar.update(self.task, state="sampling")
+        first_stride = self.store.stride
+        while (stopped := self._draw()) == "retry":
+            self.retries -= 1
+            self.burnin += self.store.iterations
+            self.processes.call("shorten_steps")
+            self._warm_up()
+            self.store = Store(self.store.room, first_stride, self.design.layout.dims)
+        return stopped
+
+    @property
+    def _should_retry(self) -> bool:
+        return self.retries > 0 and self.store.has_diverged and not self.overdue
+
+    def _draw(self) -> str:
+        self.watch.show("sampling")
         if self.keys.draws is not None:
             self._extend(self.store.room * self.store.stride)
-            return "draws"
+            return "retry" if self._should_retry else "draws"
         length = _FIRST_CHECK
         while True:
             self._extend(length)
+            if self._should_retry:
+                return "retry"
             diagnosis = diagnose(self._result(persons=False), self.standard)
-            self.bar.update(self.task, state=diagnosis.extremes)
+            self.watch.show(diagnosis.extremes)
             # A longer run would not mend divergences.
             if not len(diagnosis.failing) and (self.overdue or self._persons_are_ready()):
                 return "converged" if diagnosis.converged else "divergences"
             if self.overdue:
                 return "max_minutes"
             length = math.ceil(self.store.iterations * _GROWTH)
+            self.watch.expected = max(self.watch.expected, self.burnin + math.ceil(length * _GROWTH))
 
     def _persons_are_ready(self) -> bool:
         """ArviZ checks the persons too. If only a few draws of very many fit, chance alone fails some."""
@@ -172,15 +184,19 @@ class _Run:
         return persons_have_mixed(self._result(), self.standard)
 
     def _warm_up(self) -> None:
-        self.bar.update(self.task, total=self.job.burnin, state="burn-in")
-        while self.burnin < self.job.burnin and (self.job.tunes or not self.overdue):
-            block = min(self.pace, self.job.burnin - self.burnin)
+        self.watch.aim_at(self.job.burnin)
+        self.watch.show(
+            "burn-in" if self.retries == self.job.retries else "burn-in again, with shorter steps"
+        )
+        end = self.burnin + self.job.burnin
+        while self.burnin < end and (self.job.tunes or not self.overdue):
+            block = min(self.pace, end - self.burnin)
             self._step(block, "warm_up", block)
             self.burnin += block
 
     def _extend(self, iterations: int) -> None:
         store = self.store
-        self.bar.update(self.task, total=self.burnin + iterations)
+        self.watch.aim_at(iterations - store.iterations)
         while store.iterations < iterations and not (store.count >= FEWEST_DRAWS and self.overdue):
             if store.count == store.room:
                 store.halve()
@@ -193,13 +209,9 @@ class _Run:
     def _step(self, iterations: int, method: str, *arguments: int) -> list[Any]:
         began = time.monotonic()
         returned = self.processes.call(method, *arguments)
-        fitting = iterations * _BLOCK_SECONDS / max(time.monotonic() - began, 1e-3)
-        self.pace = max(1, min(int(fitting), 4 * iterations))
-        self.bar.advance(self.task, iterations)
-        if self.advice and time.monotonic() - self.started > _SLOW_SECONDS:
-            if not self.bar.disable:
-                self.bar.console.print(f"Note: {self.advice}.", markup=False, highlight=False, soft_wrap=True)
-            self.advice = ""
+        seconds = time.monotonic() - began
+        self.pace = max(1, min(int(iterations * _BLOCK_SECONDS / max(seconds, 1e-3)), 4 * iterations))
+        self.watch.advance(iterations, seconds)
         return returned
 
     def _result(self, *, persons: bool = True) -> xr.DataTree:
@@ -217,6 +229,6 @@ class _Run:
     def _finish(self, stopped: str) -> xr.DataTree:
         result = self._result()
         result.attrs.update(
-            stopped=stopped, seconds=time.monotonic() - self.started, cpu_seconds=self.processes.cpu_seconds
+            stopped=stopped, seconds=self.watch.seconds, cpu_seconds=self.processes.cpu_seconds
         )
         return result

@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+from loky import cpu_count
 
 from bugsgen.engines.engine import Draws, Job
 from bugsgen.errors import EngineError
@@ -18,25 +19,31 @@ from bugsgen.targets.bugs import Literal
 from bugsgen.targets.tuned import Tuned
 
 _MONITOR_BYTES = 16 * 2**20
+_CELL_SECONDS = 7e-7  # of one iteration in glm's block
 
 
 def prepare(design: Design, starts: list[Start], keys: SampleKeys, *, literal: bool, repeated: bool) -> Job:
     if find_spec("pyjags") is None:
         raise EngineError(
-            "the JAGS engine needs pyjags, which is not installed. On Linux or an Apple-silicon Mac, run "
-            "`pip install pyjags`. It has no wheel for Windows or Intel Macs: run bugsgen under WSL, "
-            "or take the code from `bugsgen generate` to a JAGS of your own."
+            "the JAGS engine needs pyjags, which is not installed. On Linux or macOS 14 and later, run "
+            "`pip install pyjags`. It has no wheel for Windows, Intel Macs or macOS before 14. On Windows or "
+            "an Apple-silicon Mac, use --engine nuts. Or run bugsgen under Linux or WSL, or take the code "
+            "from `bugsgen generate` to a JAGS of your own."
         )
     program = Literal(design) if literal else Tuned(design)
     # A run that finds its own length lets its burn-in grow with it, so it can start on less.
     growing = keys.draws is None and keys.burnin is None
     burnin = 300 if growing and not literal else 1000
+    cells = sum(map(len, design.data.cells.values()))
+    regressions = len(program.non_centred) if isinstance(program, Tuned) else 0
     return Job(
         samplers=[partial(JagsChain, program, start) for start in starts],
         burnin=burnin if keys.burnin is None else keys.burnin,
         facts={"form": "literal" if literal else "tuned", "code": program.code()},
         discarded_share=0.1 if growing else 0,
         slow_advice='--engine nuts (in Python, engine="nuts") samples the same posterior far faster',
+        iteration_seconds=_CELL_SECONDS * cells * (1 + 0.6 * regressions) * max(1, len(starts) / cpu_count()),
+        autocorrelation_time=10_000 if literal else np.clip(len(design.group) / 4, 40, 200),
     )
 
 
@@ -47,6 +54,8 @@ class JagsChain:
         pyjags = _import_pyjags()
         for module in ("basemod", "bugs", *program.jags_modules):  # glm is used only if it comes last
             pyjags.load_module(module)
+        if program.jags_modules:  # Holmes-Held would take each item's slope apart, and slowly
+            pyjags.console.Console.setFactoryActive("glm::Holmes-Held", pyjags.console.SAMPLER_FACTORY, False)
         self.shapes = dict(program.design.shapes)
         self.stride, self.held_bytes = 0, 0  # of the monitors
         generator = {key: value.item() for key, value in start.jags_generator.items()}
@@ -61,6 +70,9 @@ class JagsChain:
 
     def warm_up(self, iterations: int) -> None:
         self.jags.update(iterations)
+
+    def shorten_steps(self) -> None:
+        raise NotImplementedError("Gibbs steps do not diverge")
 
     def close(self) -> None:
         del self.jags

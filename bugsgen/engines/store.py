@@ -51,6 +51,10 @@ class Store:
     def iterations(self) -> int:
         return self.count * self.stride
 
+    @property
+    def has_diverged(self) -> bool:
+        return "diverging" in self._arrays and bool(self._arrays["diverging"][:, : self.count].any())
+
     def add(self, blocks: list[Draws]) -> None:
         """Append a block of draws from each chain."""
         for name, first in blocks[0].items():

@@ -2,13 +2,20 @@
 
 from bugsgen.model.expressions import Expression, Item, Parameter, Trait
 from bugsgen.model.family import ACCURACY, TIME
-from bugsgen.model.priors import Beta, LogNormal, Normal, PowerPrior
+from bugsgen.model.priors import RELATIVE, Beta, LogNormal, Normal, PowerPrior
 from bugsgen.model.response_heads import Bernoulli, Discrete, Softmax
 
 EASINESS, INTENSITY = Item(ACCURACY.location), Item(TIME.location)
-SLOPE_PRIOR = PowerPrior(1, LogNormal(0, variance=0.25))
 SHAPE_PRIOR = PowerPrior(1, LogNormal(1, variance=1))
-SLOPE = Parameter("a", "slope", SLOPE_PRIOR, "dimension", start=lambda _: 1.0)
+POSITIVE_SLOPE_PRIOR = PowerPrior(1, LogNormal(0, variance=0.25), RELATIVE)
+SLOPE = Parameter(
+    "a",
+    "slope",
+    Normal(1, variance=1, unit=RELATIVE),
+    "dimension",
+    start=lambda _: 1.0,
+    paper_prior=POSITIVE_SLOPE_PRIOR,
+)
 GUESSING = Parameter("c", "lower asymptote", Beta(5, 17), start=lambda _: 0.15)
 SPACING = Parameter("spacing", "fall in easiness from the step before", Normal(0, variance=9), "category")
 

@@ -17,7 +17,7 @@ POSITION = Parameter(
 
 @ACCURACY.family
 def nominal(categories: int) -> Head:
-    """Unordered categories (Bock). Abler persons must favour the highest code over the lowest."""
+    """Unordered categories (Bock). The slope is positive if abler persons favour the highest code."""
     top = categories - 1
     between = (top * Item(POSITION, k) * Trait(SLOPE) + Item(INTERCEPT, k) for k in range(1, top))
     return Softmax((*between, top * Trait(SLOPE) + Item(INTERCEPT, top)))

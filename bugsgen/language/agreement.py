@@ -40,9 +40,8 @@ def check_items(model: Model, items: tuple[str, ...]) -> None:
             raise ModelError(cause, side.blocks[0].place)
     for dif in model.dif.values():
         require(dif.items, dif.place)
-    matched = {anchor.place for anchor in model.anchors if anchor.item in known}
     for anchor in model.anchors:
-        if anchor.item and not (anchor.from_file and anchor.place in matched):
+        if anchor.item and not anchor.from_file:  # a file may hold other items too
             require([anchor.item], anchor.place)
 
 

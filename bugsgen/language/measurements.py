@@ -54,6 +54,13 @@ def read_side(source: Source, role: Role, statements: list[Node], qmatrices: Map
     return Side(role, None if label is None else qmatrices[label], tuple(blocks))
 
 
+def read_family(call: str, side: Side) -> Block:
+    """A family and its options from text such as twopl(link=probit), on this side's dimensions."""
+    source = Source(f"{side.role.name} ~ {call}", "")
+    family, _, options = _read_call(source, side.role, source.statements()[0].children[-1])
+    return Block(family, options, None, len(side.dimensions))
+
+
 def _read_call(source: Source, role: Role, call: Node) -> tuple[Family, str | None, dict[str, Any]]:
     name, *arguments = call.children
     families = {label: family for label, family in FAMILIES.items() if family.role == role}

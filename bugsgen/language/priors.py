@@ -1,15 +1,19 @@
 """`prior` statements into distributions."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from lark import Token
 
 from bugsgen.errors import listing, unknown
 from bugsgen.language.syntax import Node, Source, number, positive, text
 from bugsgen.model.priors import (
     Beta,
     Gamma,
+    HalfT,
+    HuangWand,
     InverseGamma,
     InverseWishart,
     LogNormal,
@@ -18,6 +22,7 @@ from bugsgen.model.priors import (
     Prior,
     ScalarPrior,
     spell,
+    unit_of,
 )
 
 _SPREADS: dict[str, Callable[[float], float]] = {
@@ -31,37 +36,50 @@ _POSITIONAL = {
     "beta": ("alpha", "beta"),
     "gamma": ("shape", "rate"),
     "inv_gamma": ("shape", "scale"),
+    "half_t": ("scale", "df"),
     "inv_wishart": ("scale", "df"),
+    "huang_wand": ("scale", "nu"),
 }
 _SUITED = {
     Normal: ["normal"],
     Beta: ["beta"],
-    PowerPrior: ["gamma", "inv_gamma", "lognormal"],
+    PowerPrior: ["gamma", "inv_gamma", "lognormal", "half_t"],
     InverseWishart: ["inv_wishart"],
+    HuangWand: ["huang_wand"],
 }
 
 
-def read_prior(source: Source, statement: Node, default: Prior) -> Prior:
-    """The prior that a statement puts in the place of a parameter's default."""
-    parameter, *power, node = statement.children
-    call = _Call(source, node)
-    suited = _SUITED[type(default)]
+def prior_subject(statement: Node) -> tuple[str, Node]:
+    """The unit and the parameter of a statement, as in per_sd(beta_theta). Most have no unit."""
+    subject = statement.children[0]
+    return ("", subject) if isinstance(subject, Token) else (str(subject.children[0]), subject.children[1])
+
+
+def read_prior(source: Source, statement: Node, default: Prior, paper: Prior) -> Prior:
+    """The prior that a statement gives a parameter. It is of the same kind as the default or the paper's."""
+    (unit, parameter), (subject, *power, node) = prior_subject(statement), statement.children
+    call, name = _Call(source, node), text(parameter)
+    suited = list(dict.fromkeys(_SUITED[type(default)] + _SUITED[type(paper)]))
     if call.name not in suited:
-        raise source.error(node, f"{text(parameter)} takes {listing(suited)}, not {call.name}")
-    if isinstance(default, PowerPrior):
+        raise source.error(node, f"{name} takes {listing(suited)}, not {call.name}")
+    if unit not in ("", unit_of(default)):
+        other = f" or on {unit_of(default)}({name})" if unit_of(default) else ""
+        raise source.error(subject, f"the prior goes on {name}{other}, not on {unit}({name})")
+    if call.name in _SUITED[PowerPrior]:
         exponent = source.checked(power[0], "the power", _exponent) if power else 1
-        return PowerPrior(exponent, call.on_positives())
+        return PowerPrior(exponent, call.on_positives(), unit)
     if power:
-        raise source.error(power[0], f"the prior goes on {text(parameter)} itself, without a power")
-    if isinstance(default, InverseWishart):
-        return call.on_covariances(len(default.scale))
-    return call.scalar()
+        raise source.error(power[0], f"the prior goes on {name} itself, without a power")
+    if isinstance(default, InverseWishart | HuangWand):
+        return call.on_covariances(default.order)
+    prior = call.scalar()
+    return replace(prior, unit=unit) if isinstance(prior, Normal) else prior
 
 
 def read_distribution(source: Source, node: Node) -> ScalarPrior:
     """A distribution of numbers, such as true values are drawn from."""
     call = _Call(source, node)
-    if call.name in _SUITED[InverseWishart]:
+    if call.name in _SUITED[InverseWishart] + _SUITED[HuangWand]:
         raise source.error(node, f"{call.name} is not a distribution of numbers")
     return call.scalar()
 
@@ -115,13 +133,18 @@ class _Call:
             else PowerPrior(1, self.on_positives())
         )
 
-    def on_positives(self) -> Gamma | InverseGamma | LogNormal:
+    def on_positives(self) -> Gamma | InverseGamma | LogNormal | HalfT:
         if self.name == "lognormal":
             return LogNormal(self.get("mean", number), self.variance())
+        if self.name == "half_t":
+            return HalfT(self.get("scale", _size), self.get("df"))
         kind = Gamma if self.name == "gamma" else InverseGamma
         return kind(*(self.get(key) for key in _POSITIONAL[self.name]))
 
-    def on_covariances(self, order: int) -> InverseWishart:
+    def on_covariances(self, order: int) -> InverseWishart | HuangWand:
+        if self.name == "huang_wand":
+            nu = self.get("nu", _nu) if "nu" in self.arguments else HuangWand.nu
+            return HuangWand(self.get("scale", lambda value: _scales(value, order)), nu)
         df = self.get("df") if "df" in self.arguments else order
         if df < order:
             raise self.source.error(self.arguments["df"], f"df must be at least the matrix's order, {order}")
@@ -132,6 +155,25 @@ def _exponent(value: Any) -> float:
     if (power := number(value)) not in (-2, -1, 1, 2):
         raise ValueError("must be -2, -1, 1 or 2")
     return power
+
+
+def _nu(value: Any) -> float:
+    if (nu := number(value)) < 1:
+        raise ValueError("must be at least 1")
+    return nu
+
+
+def _scales(value: Any, order: int) -> tuple[float, ...]:
+    scales = value if isinstance(value, list) else [value] * order
+    if len(scales) != order:
+        raise ValueError(f"must be a number, or a list of {order}: one for each row of the matrix")
+    return tuple(map(_size, scales))
+
+
+def _size(value: Any) -> float:
+    if not 1e-15 <= (size := positive(value)) <= 1e15:
+        raise ValueError("must lie between 1e-15 and 1e15")
+    return size
 
 
 def _scale(value: Any, order: int) -> tuple[tuple[float, ...], ...]:

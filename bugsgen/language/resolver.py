@@ -8,19 +8,19 @@ from typing import Any
 
 from bugsgen.errors import ModelError, listing, unknown
 from bugsgen.language.agreement import check_items
-from bugsgen.language.anchors import read_anchors
+from bugsgen.language.anchors import AnchorReader, with_item_names
 from bugsgen.language.items import item_list
-from bugsgen.language.keys import convert
+from bugsgen.language.keys import convert, one_of
 from bugsgen.language.measurements import read_side
 from bugsgen.language.priors import read_prior
 from bugsgen.language.qmatrices import read_qmatrix
 from bugsgen.language.scopes import Scope, block_scope, scope_of, varied
-from bugsgen.language.structure import read_regression, read_term
+from bugsgen.language.structure import read_dif, read_regression, read_term
 from bugsgen.language.syntax import Node, Source, text
 from bugsgen.model.family import ACCURACY, TIME
 from bugsgen.model.keys import DataKeys, SampleKeys
 from bugsgen.model.model import Model
-from bugsgen.model.structure import Anchor, Dif
+from bugsgen.model.structure import Anchor
 from bugsgen.tables import Table, read_table
 
 
@@ -47,6 +47,10 @@ def resolve(source: Source, file: Path | None, chosen: Mapping[str, Node] | None
                 node, "models are saved under their names, which must differ in more than case"
             )
     return models
+
+
+def _saved_model(saved: str) -> Model:
+    return resolve(Source(saved, "<result>"), None)["model"]
 
 
 class _Builder:
@@ -81,16 +85,30 @@ class _Builder:
         return read_table(self.folder / text(node), self.source.place(node), self.data.encoding)
 
     def build(self, name: str) -> Model:
-        model = self.with_structure(self.measured(name))
-        defaults = model.priors
-        priors = {
-            key: read_prior(self.source, node, defaults[key]) for key, node in self.suited("prior", defaults)
-        }
+        model = self.with_priors(self.with_structure(self.measured(name)))
         for key in self.unused.keys() & self.inner.keys():
             raise self.unused[key]
         if model.items:
             check_items(model, model.items)
-        return replace(model, stated_priors=priors)
+        return model
+
+    def with_priors(self, model: Model) -> Model:
+        sets = [
+            self.source.checked(node.children[0], "a line 'prior NAME'", one_of(["paper", "default"]))
+            for node in self.of_kind("prior_set").values()
+        ]
+        places = {key: self.source.place(node) for key, node in self.of_kind("prior").items()}
+        # Which parameters a model has can depend on which are named here: see Model.modelled.
+        naming = replace(model, prior_places=places)
+        default, paper = naming.prior_set(paper=False), naming.prior_set(paper=True)
+        lines = self.suited("prior", default)
+        return replace(
+            naming,
+            paper="paper" in sets,
+            stated_priors={
+                key: read_prior(self.source, node, default[key], paper[key]) for key, node in lines
+            },
+        )
 
     def measured(self, name: str) -> Model:
         listed = self.scope.get(("items", "items"))
@@ -125,25 +143,19 @@ class _Builder:
             name: read_regression(source, node, on_items=name in model.located)
             for name, node in sorted(self.suited("regress", targets), key=lambda pair: targets.index(pair[0]))
         }
-        dif = {}
-        for name, node in self.suited("dif", model.located):
-            _, subscript, column = node.children
-            if groups is None or groups.column != text(column):
-                cause = f"without 'group by {column}', a difference between groups would be taken for DIF"
-                raise source.error(column, cause)
-            dif[name] = Dif(tuple(item_list(source, subscript.children)), source.place(node))
+        dif = {name: read_dif(source, node, groups) for name, node in self.suited("dif", model.located)}
         return replace(model, anchors=self.anchors(model), regressions=regressions, groups=groups, dif=dif)
 
     def anchors(self, model: Model) -> tuple[Anchor, ...]:
         """From files, then for all items, then one by one: the later holds where two name the same entry."""
         owners = {name: side for side in model.sides for name in side.parameters}
+        reader = AnchorReader(self.source, self.folder, self.table, self.data.item, _saved_model)
         anchors = [
             anchor
             for name, node in self.suited("fix", owners)
-            for anchor in read_anchors(
-                self.source, node, owners[name], owners[name].parameters[name], self.folder, self.table
-            )
+            for anchor in reader.read(node, owners[name], owners[name].parameters[name])
         ]
+        anchors = with_item_names(anchors, model.items) if model.items else anchors
         return tuple(sorted(anchors, key=lambda anchor: (not anchor.from_file, anchor.item is not None)))
 
     def keys(self, block: str, kind: type) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import re
 
 from bugsgen.language.items import item_list
+from bugsgen.language.priors import prior_subject
 from bugsgen.language.syntax import Node, Source, text
 
 type Scope = dict[tuple[str, str], Node]  # by a kind and a name
@@ -24,6 +25,10 @@ def _declared(source: Source, statement: Node) -> list[tuple[tuple[str, str], No
         return [((str(children[0]), str(node.children[0])), node) for node in children[1:]]
     if kind in ("items", "group", "simulate", "study"):
         return [((kind, kind), statement)]
+    if kind == "prior_set":
+        return [((kind, "a set of priors"), statement)]
+    if kind == "prior":
+        return [((kind, text(prior_subject(statement)[1])), statement)]
     if statement.data == "fix_file":
         return [((kind, f"{name} from {text(children[-1])}"), statement) for name in children[:-1]]
     name = text(children[0])

@@ -6,9 +6,10 @@ from typing import Any
 from lark import Token
 
 from bugsgen.errors import unknown
+from bugsgen.language.items import item_list
 from bugsgen.language.keys import one_of
 from bugsgen.language.syntax import Node, Source, number, text
-from bugsgen.model.structure import Regression, Term
+from bugsgen.model.structure import Dif, Regression, Term
 
 
 def _label(value: Any) -> str:
@@ -46,6 +47,27 @@ def read_term(source: Source, kind: Node, arguments: list[Node]) -> Term:
     if term.levels and term.reference not in (None, term.levels[0]):
         raise source.error(first, "ref must be the first of the levels")
     return term
+
+
+def _pairs(value: Any) -> tuple[tuple[str, str], ...]:
+    if not isinstance(value, list) or any(not isinstance(pair, list) or len(pair) != 2 for pair in value):
+        raise ValueError("takes pairs of an item and a group, as in [[i3, B], [i7, C]]")
+    return tuple((_label(item), _label(level)) for item, level in value)
+
+
+def read_dif(source: Source, statement: Node, groups: Term | None) -> Dif:
+    _, subscript, column, *options = statement.children
+    if groups is None or groups.column != text(column):
+        cause = f"without 'group by {column}', a difference between groups would be taken for DIF"
+        raise source.error(column, cause)
+    dif = Dif(tuple(item_list(source, subscript.children)), source.place(statement))
+    for option in options:
+        if option.children[:-1] != ["except"]:
+            raise source.error(option, "the only option of dif is except = [[item, group], ...]")
+        dif = replace(dif, exceptions=source.checked(option.children[-1], "except", _pairs))
+        for item in {item for item, _ in dif.exceptions} - set(dif.items):
+            raise source.error(option, unknown("item of this statement,", item, dif.items))
+    return dif
 
 
 def read_regression(source: Source, statement: Node, *, on_items: bool) -> Regression:

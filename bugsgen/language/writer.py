@@ -39,17 +39,25 @@ def standalone(model: Model) -> str:
     if model.groups:
         lines.append(f"group by {_term(model.groups)}")
         by = quote(model.groups.column)
-        lines += [f"dif {name}[{_names(dif.items)}] by {by}" for name, dif in model.dif.items()]
+        for name, dif in model.dif.items():
+            pairs = ", ".join(f"[{_names(pair)}]" for pair in dif.exceptions)
+            lines.append(
+                f"dif {name}[{_names(dif.items)}] by {by}" + (f", except = [{pairs}]" if pairs else "")
+            )
     lines += [f"prior {stated(name, prior)}" for name, prior in model.priors.items()]
     return "\n".join([*lines, "data {", *_coding(model.data), "}", ""])
 
 
+def family_call(block: Block, *leading: str) -> str:
+    """A block's family with its options, as a statement spells it after the tilde."""
+    arguments = [*leading, *(f"{key}={str(value).lower()}" for key, value in block.options.items())]
+    return block.family.name + (f"({', '.join(arguments)})" if arguments else "")
+
+
 def _measurement(side: Side, block: Block) -> str:
-    arguments = [quote(side.qmatrix.name)] if side.qmatrix else []
-    arguments += [f"{key}={str(value).lower()}" for key, value in block.options.items()]
     subscript = f"[{_names(block.items)}]" if block.items else ""
-    call = f"({', '.join(arguments)})" if arguments else ""
-    return f"{side.role.name}{subscript} ~ {block.family.name}{call}"
+    call = family_call(block, quote(side.qmatrix.name)) if side.qmatrix else family_call(block)
+    return f"{side.role.name}{subscript} ~ {call}"
 
 
 def _term(term: Term) -> str:

@@ -30,6 +30,11 @@ class Design:
             columns = data.item_columns if name in model.located else data.person_columns
             self.covariates[name] = np.hstack([term.coded(columns[term.column]) for term in regression.terms])
 
+    def covariate_sd(self, coefficient: str) -> np.ndarray:
+        """The SD of each covariate of a variable such as beta_theta, in that variable's shape."""
+        sd = self.covariates[coefficient.removeprefix("beta_")].std(axis=0)
+        return np.broadcast_to(sd, self.shapes[coefficient][::-1]).T
+
     def cut(self, size: int) -> Iterator["Cohort"]:
         """The persons in cohorts of at most this size."""
         for group in np.unique(self.group).tolist():

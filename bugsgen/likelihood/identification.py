@@ -7,11 +7,13 @@ from bugsgen.data.reader import Source, data_for
 from bugsgen.data.settling import settle
 from bugsgen.errors import DataError, ModelError, listing
 from bugsgen.language.agreement import dependence
+from bugsgen.likelihood.anchoring import anchor_lines, check_anchors, check_answered
 from bugsgen.likelihood.design import Design
 from bugsgen.model.layout import Layout
-from bugsgen.model.model import Model
+from bugsgen.model.model import Model, Side
+from bugsgen.model.priors import RELATIVE, HalfT, unit_of
 
-_HANDFUL = 20  # persons in a group
+_HANDFUL = 20  # of persons
 
 
 def design_for(model: Model, data: Data | Source | None) -> Design:
@@ -19,37 +21,78 @@ def design_for(model: Model, data: Data | Source | None) -> Design:
     checked = data_for(model, data)
     design = Design(settle(model, checked), checked)
     check_anchors(design.layout)
+    check_answered(design)
+    check_priors(design.layout)
+    _check_spreads(design)
     _check_covariates(design)
     _check_links(design)
     return design
 
 
-def check_anchors(layout: Layout) -> None:
-    position = {item: at for at, item in enumerate(layout.items)}
-    for anchor in layout.model.anchors:
-        variable = layout.item_variables.get(anchor.parameter)
-        if variable is None:
-            raise ModelError(f"no item has {anchor.parameter}", anchor.place)
-        counts = variable.used.reshape(len(position) if "item" in variable.dims else 1, -1).sum(axis=1)
-        for count in set(
-            counts[counts > 0].tolist() if anchor.item is None else counts[[position[anchor.item]]]
-        ):
-            if not count or len(anchor.values) not in (1, count):
-                owner = f"item '{anchor.item}'" if anchor.item else "an item"
-                cause = f"{owner} has {count} of {anchor.parameter}, and {len(anchor.values)} are fixed"
-                raise ModelError(cause, anchor.place)
+def check_priors(layout: Layout) -> None:
+    """Refuse a prior that would not mean what it says, or that the data have left without its parameter."""
+    model = layout.model
+    for side in model.sides:
+        for name in layout.slopes(side):
+            rescaled = layout.item_variables[name].free & layout.rescaled[model.span(side)]
+            if rescaled.any() and unit_of(model.priors[name]) != RELATIVE:
+                raise ModelError(
+                    f"with every slope of a dimension free, a prior governs only their ratios, and the data "
+                    f"their common size; write {RELATIVE}({name}) for {name}, or fix a slope",
+                    model.prior_places.get(name),
+                )
+    if model.hierarchy and (order := model.priors["Sigma_item"].order) != len(model.hierarchy):
+        raise ModelError(
+            f"this prior is of order {order}, but only {listing(model.hierarchy)} has items that are not "
+            "fixed; declare the items, and state it for that alone",
+            model.prior_places.get("Sigma_item"),
+        )
+
+
+def _check_spreads(design: Design) -> None:
+    """If an item's times are all equal, a prior that lets their SD reach 0 leaves no proper posterior."""
+    model, data = design.model, design.data
+    if not isinstance(getattr(model.priors.get("omega"), "distribution", None), HalfT):
+        return
+    side = model.sides[-1]
+    blocks = side.blocks_by_item(data.items)
+    for item, value in _constant_items(design, side, _HANDFUL).items():
+        free = design.layout.item_variables["omega"].free[data.items.index(item)]
+        if free and value < blocks[item].log_limit:
+            raise DataError(
+                f"every time on item '{item}' is {np.exp(value):g} s, which leaves no spread to estimate; "
+                "make them missing, or bound the spread, as with prior omega^-2 ~ inv_gamma(1, 1)",
+                blocks[item].place,
+            )
+
+
+def _constant_items(design: Design, side: Side, fewest: int) -> dict[str, float]:
+    """The items with at least so many cells, all of one value, with that value."""
+    items = design.data.items
+    by_item = design.data.cells[side.role.name].by_item(len(items))
+    return {
+        item: own.value[0]
+        for item, own in zip(items, by_item, strict=True)
+        if len(own) >= fewest and np.ptp(own.value) < 1e-10
+    }
 
 
 def _check_covariates(design: Design) -> None:
     model = design.model
     for name, regression in model.regressions.items():
+        if name in model.located and model.is_wholly_fixed(name):
+            raise ModelError(
+                f"every {name} is fixed, so no data inform beta_{name}", regression.terms[0].place
+            )
         columns = [np.ones((len(design.covariates[name]), 1))]
         labels = ["the intercept"]
         if model.groups and name not in model.located:
             columns.append(model.groups.coded(design.data.person_columns[model.groups.column]))
             labels += [f"group {label}" for label in model.groups.labels]
         matrix, first = np.hstack([*columns, design.covariates[name]]), len(labels)
-        matrix /= np.maximum(abs(matrix).max(axis=0), 1e-12)
+        # Centring leaves rounding noise in a constant column, which must not pass for variation.
+        matrix[:, first:] *= np.ptp(matrix[:, first:], axis=0) > 0
+        matrix /= np.maximum(abs(matrix).max(axis=0), 1e-300)
         labels += regression.labels
         places = [term.place for term in regression.terms for _ in term.labels]
         for column, place in enumerate(places, first):
@@ -85,10 +128,8 @@ def doubts(design: Design) -> list[str]:
         if not observed.all():
             unseen = listing(data.items[at] for at in np.flatnonzero(~observed))
             found.append(f"no {side.role.name} is observed for {unseen}; the estimates there are the prior's")
-        for panel in design.everyone.panels[side.role]:
-            if alike := panel.items[(panel.observed.count > 1) & (panel.observed.variance < 1e-20)].tolist():
-                names = listing(data.items[at] for at in alike)
-                found.append(f"everyone has the same {side.role.name} on {names}; the prior shows there")
+        if alike := _constant_items(design, side, 2):
+            found.append(f"everyone has the same {side.role.name} on {listing(alike)}; the prior shows there")
         for dimension, count in zip(side.dimensions, observed @ side.loadings(data.items), strict=True):
             if count < 2:
                 amount = "one" if count else "no"
@@ -117,7 +158,10 @@ def constraints(layout: Layout) -> list[str]:
         f"every slope is free, so each draw is rescaled to a variance of 1{among}": traits[layout.rescaled],
     }
     stated = [f"{listing(names)}: {text}" for text, names in lines.items() if len(names)]
-    for name, variable in layout.item_variables.items():
-        if fixed := int((~np.isnan(variable.fixed)).sum()):
-            stated.append(f"{name}: {fixed} of {variable.used.sum()} are fixed")
-    return stated
+    for name, dif in model.dif.items():
+        if dif.exceptions:
+            pairs = listing(f"{item} in {level}" for item, level in dif.exceptions)
+            stated.append(
+                f"dif_{name}: none for {pairs}; {name} is that of the first group that has the item"
+            )
+    return stated + anchor_lines(layout)

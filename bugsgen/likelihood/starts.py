@@ -8,6 +8,9 @@ import numpy as np
 from bugsgen.likelihood.design import Design
 from bugsgen.model.keys import SampleKeys
 from bugsgen.model.model import Side
+from bugsgen.model.priors import Normal
+
+_SIGN_STEPS = 30
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,9 @@ class _Estimate:
             weight[panel.positions] = information[panel.cells.item]
             score[panel.positions] = gain[panel.cells.item] * panel.grid.take(panel.departure)
 
+        self.signs = _slope_signs(design, side, score / np.sqrt(weight))
+        score *= self.signs[cells.item]
+
         def by_person(values: np.ndarray) -> np.ndarray:
             return np.stack(
                 [np.bincount(cells.person, values * k[cells.item], len(design.group)) for k in q.T], 1
@@ -71,6 +77,12 @@ class _Estimate:
         self.traits = side.role.direction * traits
         self.trait_error = 0.8 * spread / np.sqrt(precision)
         self.location_error = spread / np.sqrt(np.bincount(cells.item, weight, items) + 10)
+
+    def turned(self, values: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """With a negative slope for each item that runs against its dimension."""
+        return values | {
+            name: values[name] * self.signs[:, None] for name in self.design.layout.slopes(self.side)
+        }
 
     def parameters(self, residual_sd: np.ndarray) -> dict[str, np.ndarray]:
         """The side's item parameters as their families start them."""
@@ -93,6 +105,32 @@ class _Estimate:
         return found
 
 
+def _slope_signs(design: Design, side: Side, standardised: np.ndarray) -> np.ndarray:
+    """1 for each item, or -1 where it may have a negative slope and runs against its dimension.
+
+    These are the signs of the items' first factor, by power iteration. It starts from a dimension's fixed
+    slopes, or else from all its items alike, and so takes its direction from those.
+    """
+    layout, cells = design.layout, design.data.cells[side.role.name]
+    q = layout.loadings[side.role]
+    slopes, may_turn = np.ones(len(q)), np.zeros(len(q), bool)
+    for name in layout.slopes(side):
+        variable = layout.item_variables[name]
+        may_turn |= variable.free.any(axis=1) & isinstance(design.model.priors[name], Normal)
+        slopes[np.nansum(variable.fixed, axis=1) < 0] = -1
+    slopes[may_turn & (q @ layout.pinning(side).any(axis=0) > 0)] = 0
+    for _ in range(_SIGN_STEPS if may_turn.any() else 0):
+        evidence = slopes[cells.item] * standardised
+        rest = np.zeros(len(cells))  # of a person's evidence on the cell's dimensions
+        for loads in q.T[:, cells.item]:
+            rest += loads * (np.bincount(cells.person, loads * evidence)[cells.person] - evidence)
+        agreement = np.bincount(cells.item, standardised * rest, len(q))
+        typical = q @ (abs(agreement) @ q / q.sum(axis=0)) / q.sum(axis=1)
+        # Half steps, since two items alone would swap their signs for ever.
+        slopes = np.where(may_turn, (slopes + agreement / (typical + 1e-12)) / 2, slopes)
+    return np.where(slopes < 0, -1.0, 1.0)
+
+
 def _disperse(design: Design, estimates: list[_Estimate], rng: np.random.Generator) -> Start:
     model = design.model
     variables = design.layout.independent
@@ -104,11 +142,11 @@ def _disperse(design: Design, estimates: list[_Estimate], rng: np.random.Generat
     }
     locations = {}
     for estimate in estimates:
-        for name, value in estimate.parameters(estimate.residual_sd).items():
+        for name, value in estimate.turned(estimate.parameters(estimate.residual_sd)).items():
             if name in variables:
                 moved = rng.normal(priors[name].unconstrain(value[variables[name].free]), 0.15)
                 values[name] = variables[name].assemble(np, priors[name].constrain(np, moved))
-        if (name := estimate.side.role.location.name) in model.located:
+        if (name := estimate.side.role.location.name) in model.modelled:
             locations[name] = rng.normal(estimate.locations(values), 3 * estimate.location_error)
             covariates = design.covariates.get(name, np.empty((len(locations[name]), 0)))
             fitted = np.linalg.lstsq(np.c_[np.ones(len(covariates)), covariates], locations[name])[0]

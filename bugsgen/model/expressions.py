@@ -19,6 +19,7 @@ class Parameter:
     axis: str | None = None  # one for each "category" or each "dimension", rather than one an item
     shared: bool = False  # by all items
     start: Callable[[Array], Array] = field(default=lambda _: 0.0, compare=False)  # from the residual SD
+    paper_prior: ScalarPrior | None = None  # what `prior paper` gives it, if not the same
 
 
 class Expression:

@@ -19,6 +19,7 @@ class Role:
     dim: str  # the result's name for the trait's dimensions
     location: Parameter  # the item parameter that joins the item hierarchy
     direction: int  # how the outcome moves with the trait
+    scale: float  # a large SD for its traits and locations, which their default priors take
 
     @property
     def mean_name(self) -> str:
@@ -29,8 +30,10 @@ class Role:
         return Family(self, define)
 
 
-ACCURACY = Role("accuracy", "Y", "theta", "ability", Parameter("d", "easiness", Normal(0, 2)), 1)
-TIME = Role("time", "logT", "tau", "speed", Parameter("xi", "time intensity", Normal(4.3, 2)), -1)
+_EASINESS = Parameter("d", "easiness", Normal(0, variance=25), paper_prior=Normal(0, variance=2))
+_INTENSITY = Parameter("xi", "time intensity", Normal(4, variance=25), paper_prior=Normal(4.3, variance=2))
+ACCURACY = Role("accuracy", "Y", "theta", "ability", _EASINESS, direction=1, scale=2.5)
+TIME = Role("time", "logT", "tau", "speed", _INTENSITY, direction=-1, scale=1)
 
 
 @dataclass(frozen=True)

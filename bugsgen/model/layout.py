@@ -1,5 +1,6 @@
 """A model's variables as arrays: their labels, which entries are free, and what identifies the scales."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from types import ModuleType
@@ -7,6 +8,7 @@ from types import ModuleType
 import numpy as np
 
 from bugsgen.model.expressions import Item, Parameter
+from bugsgen.model.family import Role
 from bugsgen.model.model import Model, Side
 from bugsgen.model.priors import Array
 
@@ -108,15 +110,16 @@ class Layout:
             return Variable(dims, free, np.where(free, np.nan, others))
 
         found = {name: each for name, each in self.item_variables.items() if name not in model.located}
-        found |= {side.role.mean_name: variable(()) for side in model.located.values()}
+        found |= {side.role.mean_name: variable(()) for side in model.modelled.values()}
         dims = {side.role.trait: (side.role.dim,) for side in model.sides}
         for name in model.regressions:
             found[f"beta_{name}"] = variable((f"{name}_covariate", *dims.get(name, ())))
         focal = np.arange(len(self.coords.get("group", ()))) > 0
         for name, dif in model.dif.items():
-            found[f"dif_{name}"] = variable(
-                ("item", "group"), np.isin(self.items, dif.items)[:, None] & focal
-            )
+            free = np.isin(self.items, dif.items)[:, None] & focal
+            for item, level in dif.exceptions:
+                free &= ~np.outer(np.equal(self.items, item), np.equal(self.coords["group"], level))
+            found[f"dif_{name}"] = variable(("item", "group"), free)
         if model.has_means:
             free = focal[:, None] | self.anchored if group else self.anchored
             found["mu_person"] = variable((*group, "trait"), free, 0)
@@ -131,10 +134,16 @@ class Layout:
     @cached_property
     def anchored(self) -> np.ndarray:
         """The traits whose mean the fixed locations determine: independent columns of those items' Q."""
+        return self.anchored_by({side.role: np.ones(len(self.items), bool) for side in self.model.sides})
+
+    def anchored_by(self, counted: Mapping[Role, np.ndarray]) -> np.ndarray:
+        """The same, by the items that `counted` flags on each side."""
         flags: list[bool] = []
         for side in self.model.sides:
             location = self.item_variables.get(side.role.location.name)
-            rows = self.loadings[side.role][~np.isnan(location.fixed) if location else slice(0)]
+            rows = self.loadings[side.role][
+                ~np.isnan(location.fixed) & counted[side.role] if location else slice(0)
+            ]
             ranks = [
                 np.linalg.matrix_rank(rows[:, : k + 1]) if len(rows) else 0 for k in range(rows.shape[1])
             ]
@@ -144,13 +153,14 @@ class Layout:
     @cached_property
     def rescaled(self) -> np.ndarray:
         """The traits with free slopes alone, which get their scale from a variance of 1."""
-        flags = []
-        for side in self.model.sides:
-            pinned = self.loadings[side.role] > 0
-            for name in self.slopes(side):
-                pinned &= ~self.item_variables[name].free
-            flags.append(~pinned.any(axis=0))
-        return np.concatenate(flags)
+        return np.concatenate([~self.pinning(side).any(axis=0) for side in self.model.sides])
+
+    def pinning(self, side: Side) -> np.ndarray:
+        """Which items give which dimensions their unit, by a slope that is neither free nor zero."""
+        pinning = self.loadings[side.role] > 0
+        for name in self.slopes(side):
+            pinning &= ~self.item_variables[name].free & (self.item_variables[name].fixed != 0)
+        return pinning
 
     def slopes(self, side: Side) -> set[str]:
         return {block.slopes.name for block in side.blocks if block.slopes}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,13 @@ from bugsgen.model.block import Block
 from bugsgen.model.expressions import Parameter
 from bugsgen.model.family import Role
 from bugsgen.model.keys import DataKeys, SampleKeys
-from bugsgen.model.priors import InverseWishart, Normal, Prior, stated
+from bugsgen.model.place import Place
+from bugsgen.model.priors import PER_SD, HuangWand, InverseWishart, Normal, Prior, stated
 from bugsgen.model.qmatrix import QMatrix
 from bugsgen.model.structure import Anchor, Dif, Regression, Term
 
-_EFFECT_PRIOR = Normal(0, variance=100)  # of a coefficient, in the covariate's own units
+_EFFECT_PRIOR = Normal(0, variance=6.25, unit=PER_SD)
+_PAPER_EFFECT_PRIOR = Normal(0, variance=100)  # in the covariate's own units
 _MEAN_PRIOR = Normal(0, variance=10)
 _DIF_PRIOR = Normal(0, variance=1)
 
@@ -43,6 +46,10 @@ class Side:
         owners = np.array([owner.get(item, general) for item in items])
         return [np.flatnonzero(owners == at) for at in range(len(self.blocks))]
 
+    def blocks_by_item(self, items: tuple[str, ...]) -> dict[str, Block]:
+        members = zip(self.blocks, self.members(items), strict=True)
+        return {items[at]: block for block, positions in members for at in positions}
+
     @property
     def parameters(self) -> dict[str, Parameter]:
         return {name: each for block in self.blocks for name, each in block.parameters.items()}
@@ -69,7 +76,9 @@ class Model:
     regressions: Mapping[str, Regression] = field(default_factory=dict)  # by trait or location
     groups: Term | None = None
     dif: Mapping[str, Dif] = field(default_factory=dict)  # by location
+    paper: bool = False  # whether the priors that are not stated are the paper's
     file: Path | None = field(default=None, compare=False)
+    prior_places: Mapping[str, Place] = field(default_factory=dict, compare=False)  # of the statements
 
     @property
     def traits(self) -> list[str]:
@@ -86,11 +95,34 @@ class Model:
         """The sides whose items have a location, by its name."""
         return {side.role.location.name: side for side in self.sides if side.has_location}
 
+    def is_wholly_fixed(self, location: str) -> bool:
+        """Whether every item that has this location is an anchor."""
+        side = self.located[location]
+        fixed = {anchor.item for anchor in self.anchors if anchor.parameter == location}
+        if None in fixed or not (fixed and self.items):
+            return None in fixed
+        blocks = side.blocks_by_item(self.items)
+        return all(item in fixed for item, block in blocks.items() if location in block.parameters)
+
+    @cached_property
+    def modelled(self) -> dict[str, Side]:
+        """The locations that have a mean over items. One that is wholly fixed has none, as no data inform it.
+
+        A statement about that mean keeps it all the same.
+        """
+        return {
+            name: side
+            for name, side in self.located.items()
+            if not self.is_wholly_fixed(name)
+            or side.role.mean_name in self.prior_places
+            or name in self.regressions
+        }
+
     @property
     def hierarchy(self) -> list[str]:
         """The locations that vary around their means, in the order of Sigma_item."""
         return [
-            name for name in self.located if name not in self.regressions or self.regressions[name].residual
+            name for name in self.modelled if name not in self.regressions or self.regressions[name].residual
         ]
 
     @property
@@ -113,20 +145,42 @@ class Model:
             term for name in self.located if name in self.regressions for term in self.regressions[name].terms
         ]
 
-    @property
-    def priors(self) -> dict[str, Any]:
-        """The prior of each parameter that has one of its own."""
-        priors: dict[str, Prior] = {
-            side.role.mean_name: side.role.location.prior for side in self.located.values()
-        }
+    def prior_set(self, *, paper: bool) -> dict[str, Prior]:
+        """The paper's or the default prior of each parameter that has one of its own."""
+        parameters = {side.role.mean_name: side.role.location for side in self.modelled.values()}
         for side in self.sides:
-            priors |= {name: each.prior for name, each in side.parameters.items() if name not in self.located}
-        priors |= {f"beta_{name}": _EFFECT_PRIOR for name in self.regressions}
+            parameters |= {name: each for name, each in side.parameters.items() if name not in self.located}
+        priors: dict[str, Prior] = {
+            name: each.paper_prior if paper and each.paper_prior else each.prior
+            for name, each in parameters.items()
+        }
+        priors |= {
+            f"beta_{name}": _PAPER_EFFECT_PRIOR if paper else _EFFECT_PRIOR for name in self.regressions
+        }
         priors |= {f"dif_{name}": _DIF_PRIOR for name in self.dif}
         priors |= {"mu_person": _MEAN_PRIOR} if self.has_means else {}
-        priors["Sigma_person"] = InverseWishart.spherical(len(self.traits))
-        priors |= {"Sigma_item": InverseWishart.spherical(len(self.hierarchy))} if self.hierarchy else {}
-        return {name: self.stated_priors.get(name, default) for name, default in priors.items()}
+        scales = {
+            "Sigma_person": tuple(side.role.scale for side in self.sides for _ in side.dimensions),
+            "Sigma_item": tuple(self.located[name].role.scale for name in self.hierarchy),
+        }
+        for name, scale in scales.items():
+            if scale:
+                priors[name] = InverseWishart.spherical(len(scale)) if paper else HuangWand(scale)
+        return priors
+
+    @cached_property
+    def priors(self) -> dict[str, Any]:
+        """The priors that hold."""
+        unstated = self.prior_set(paper=self.paper)
+        return {name: self.stated_priors.get(name, prior) for name, prior in unstated.items()}
+
+    @property
+    def priors_title(self) -> str:
+        if self.priors == self.prior_set(paper=True):
+            return "Priors (the paper's)"
+        if self.priors == self.prior_set(paper=False):
+            return "Priors (bugsgen's defaults; the line `prior paper` gives the paper's)"
+        return "Priors (as the model states them)"
 
     @property
     def person_equation(self) -> str:
@@ -140,11 +194,12 @@ class Model:
     def item_equations(self) -> list[str]:
         means = {
             name: f"mu_{name}" + (f" + x[i,] beta_{name}" if name in self.regressions else "")
-            for name in self.located
+            for name in self.modelled
         }
-        varying = ", ".join(f"{name}[i]" for name in self.hierarchy)
-        lines = [f"({varying}) ~ MVN(({', '.join(means[name] for name in self.hierarchy)}), Sigma_item)"]
-        lines *= bool(self.hierarchy)
+        lines = [f"{name}[i] is fixed" for name in self.located if name not in self.modelled]
+        if self.hierarchy:
+            varying = ", ".join(f"{name}[i]" for name in self.hierarchy)
+            lines += [f"({varying}) ~ MVN(({', '.join(means[name] for name in self.hierarchy)}), Sigma_item)"]
         lines += [f"{name}[i] = {mean}" for name, mean in means.items() if name not in self.hierarchy]
         return lines + [f"in group g, {name}[i] is shifted by dif_{name}[i,g]" for name in self.dif]
 
@@ -158,6 +213,6 @@ class Model:
         sections = {
             f"Model {self.name}": self.equations,
             "Dimensions": [f"{side.role.dim}: {', '.join(side.dimensions)}" for side in self.sides],
-            "Priors": [stated(name, prior) for name, prior in self.priors.items()],
+            self.priors_title: [stated(name, prior) for name, prior in self.priors.items()],
         }
         return "\n".join("\n  ".join([title, *lines]) for title, lines in sections.items())

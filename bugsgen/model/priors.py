@@ -13,6 +13,9 @@ import numpy as np
 type Array = Any  # NumPy's or JAX's
 type Matrix = tuple[tuple[float, ...], ...]
 
+RELATIVE = "relative"  # a slope, before its dimension is rescaled to a variance of 1
+PER_SD = "per_sd"  # a coefficient, times the SD of its covariate
+
 
 def spell(number: float) -> str:
     """A number as it was typed: 15 digits, without the noise that arithmetic leaves in the last two."""
@@ -23,6 +26,7 @@ def spell(number: float) -> str:
 class Normal:
     mean: float
     variance: float
+    unit: str = ""  # RELATIVE or PER_SD, if the prior is not on the parameter as it is reported
 
     bounds = (-math.inf, math.inf)
 
@@ -93,15 +97,27 @@ class InverseGamma:
 
 
 @dataclass(frozen=True)
+class HalfT:
+    """The size of a Student's t variate. Its density is flat near 0, so it adds nothing to a small SD."""
+
+    scale: float
+    df: float
+
+    def __str__(self) -> str:
+        return f"half_t({spell(self.scale)}, df={spell(self.df)})"
+
+
+@dataclass(frozen=True)
 class PowerPrior:
     """A prior on a power of a positive parameter, as the paper's is on omega^-2."""
 
     power: float
-    distribution: Gamma | InverseGamma | LogNormal
+    distribution: Gamma | InverseGamma | LogNormal | HalfT
+    unit: str = ""  # as for Normal
 
     bounds = (0, math.inf)
 
-    def sampled(self) -> tuple[float, Gamma | LogNormal]:
+    def sampled(self) -> tuple[float, Gamma | LogNormal | HalfT]:
         """The same prior as a power and a distribution that every engine has."""
         if isinstance(self.distribution, InverseGamma):
             return -self.power, Gamma(self.distribution.shape, self.distribution.scale)
@@ -117,12 +133,17 @@ class PowerPrior:
         power, prior = self.sampled()
         if isinstance(prior, Gamma):
             return prior.shape * power * coordinate - prior.rate * xp.exp(power * coordinate)
+        if isinstance(prior, HalfT):
+            log_square = 2 * (power * coordinate - math.log(prior.scale)) - math.log(prior.df)
+            return power * coordinate - 0.5 * (prior.df + 1) * xp.logaddexp(0, log_square)
         return Normal(prior.mean, prior.variance).log_kernel(xp, power * coordinate)
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
         power, prior = self.sampled()
         if isinstance(prior, Gamma):
             return rng.gamma(prior.shape, 1 / prior.rate, size) ** (1 / power)
+        if isinstance(prior, HalfT):
+            return abs(prior.scale * rng.standard_t(prior.df, size)) ** (1 / power)
         return rng.lognormal(prior.mean, prior.variance**0.5, size) ** (1 / power)
 
 
@@ -142,13 +163,67 @@ class InverseWishart:
         first = self.scale[0][0]
         return first if np.array_equal(self.scale, first * np.eye(len(self.scale))) else None
 
+    @property
+    def order(self) -> int:
+        return len(self.scale)
+
+    def log_kernel(self, xp: ModuleType, precision: Array, log_determinant: Array) -> Array:
+        """The log density of a covariance matrix less a constant, from its inverse and its determinant."""
+        return -0.5 * (
+            (self.df + self.order + 1) * log_determinant + (np.array(self.scale) * precision).sum()
+        )
+
     def __str__(self) -> str:
         scale = self.multiple or [list(row) for row in self.scale]
         return f"inv_wishart({'identity' if scale == 1 else scale}, df={spell(self.df)})"
 
 
+@dataclass(frozen=True)
+class HuangWand:
+    """An inverse Wishart that learns its own scale (Huang and Wand 2013).
+
+    Sigma ~ inv_wishart(2 nu diag(g), df = nu + K - 1), with g[k] ~ gamma(1/2, rate = 1 / scale[k]^2).
+    Each SD is then half_t(scale[k], df = nu), and at nu = 2 each correlation is uniform.
+    """
+
+    scale: tuple[float, ...]
+    nu: float = 2
+
+    @property
+    def order(self) -> int:
+        return len(self.scale)
+
+    @property
+    def df(self) -> float:
+        return self.nu + self.order - 1
+
+    @property
+    def rates(self) -> np.ndarray:
+        """Those of g."""
+        return np.array([float(spell(scale**-2)) for scale in self.scale])
+
+    def log_kernel(self, xp: ModuleType, precision: Array, log_determinant: Array) -> Array:
+        """As the inverse Wishart's, with g integrated out."""
+        spread = xp.log(self.nu * xp.diag(precision) + self.rates).sum()
+        return -0.5 * ((self.df + self.order + 1) * log_determinant + (self.df + 1) * spread)
+
+    def expected_g(self, precision: np.ndarray) -> np.ndarray:
+        """The mean of g, given the inverse of the covariance matrix."""
+        return 0.5 * (self.df + 1) / (self.nu * np.diagonal(precision, axis1=-2, axis2=-1) + self.rates)
+
+    def __str__(self) -> str:
+        alike = len(set(self.scale)) == 1
+        scale = spell(self.scale[0]) if alike else f"[{', '.join(map(spell, self.scale))}]"
+        return f"huang_wand({scale}, nu={spell(self.nu)})"
+
+
 type ScalarPrior = Normal | Beta | PowerPrior
-type Prior = ScalarPrior | InverseWishart
+type MatrixPrior = InverseWishart | HuangWand
+type Prior = ScalarPrior | MatrixPrior
+
+
+def unit_of(prior: object) -> str:
+    return prior.unit if isinstance(prior, Normal | PowerPrior) else ""
 
 
 def power_name(name: str, power: float) -> str:
@@ -157,6 +232,7 @@ def power_name(name: str, power: float) -> str:
 
 def stated(name: str, prior: Prior) -> str:
     """A parameter's prior as a `prior` statement gives it."""
+    subject = f"{unit_of(prior)}({name})" if unit_of(prior) else name
     if isinstance(prior, PowerPrior):
-        return f"{power_name(name, prior.power)} ~ {prior.distribution}"
-    return f"{name} ~ {prior}"
+        return f"{power_name(subject, prior.power)} ~ {prior.distribution}"
+    return f"{subject} ~ {prior}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from bugsgen.model.block import Block
 from bugsgen.model.place import Place
 
 
@@ -17,6 +18,10 @@ class Anchor:
     values: tuple[float, ...]
     place: Place = field(compare=False)
     from_file: bool = field(default=False, compare=False)  # which may hold other items too
+    calibrated: Block | None = field(
+        default=None, compare=False
+    )  # the family that the values are of, if known
+    dimensions: tuple[str, ...] = field(default=(), compare=False)  # that the values are of, if known
 
 
 @dataclass(frozen=True)
@@ -53,5 +58,8 @@ class Regression:
 
 @dataclass(frozen=True)
 class Dif:
+    """Items whose location differs in each group but the reference."""
+
     items: tuple[str, ...]
     place: Place = field(compare=False)
+    exceptions: tuple[tuple[str, str], ...] = ()  # an item, and a group that has no shift of its own for it

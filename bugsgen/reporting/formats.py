@@ -1,5 +1,7 @@
 """A table as text for a terminal, a spreadsheet or LaTeX. Users' names stay text in each."""
 
+import math
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from bugsgen.tables import inert
 _DECIMALS = {"ess_bulk": 0, "ess_tail": 0, "z": 1} | dict.fromkeys(
     ["elpd_loo", "se", "elpd_diff", "se_diff", "p_loo", "integration_error", "mcse_aic_bic", "mcse_dic"], 1
 )
+_MOST_DECIMALS = 6  # beyond which a small number gets an exponent
 _LATEX = (
     {ord(character): f"\\{character}" for character in "&%$#_{}"}
     | {
@@ -27,14 +30,36 @@ def _flat(table: pd.DataFrame) -> pd.DataFrame:
     return table.reset_index(allow_duplicates=True) if any(table.index.names) else table
 
 
+def _with_digits_of(value: float, sd: float) -> str:
+    """Three decimals; more if two digits of the SD need them, and fewer if it then has over three."""
+    if not math.isfinite(value) or not 0 < sd < math.inf:
+        return "" if math.isnan(value) else f"{value:z.3f}"
+    leading = math.floor(math.log10(sd))
+    decimals = max(1 - leading, min(3, 2 - leading), 0)
+    if decimals <= _MOST_DECIMALS or abs(value) >= 0.001:
+        return f"{value:z.{min(decimals, 15)}f}"
+    return f"{value:z.{max(math.floor(math.log10(abs(value) or sd)) + decimals, 0)}e}"
+
+
+def _spelled_numbers(name: str, column: pd.Series, table: pd.DataFrame) -> list[str]:
+    """An estimate takes the digits of its SD or Monte Carlo error. Another number keeps two of its own."""
+    if name in _DECIMALS:
+        return ["" if math.isnan(value) else f"{value:z.{_DECIMALS[name]}f}" for value in column.tolist()]
+    stem = re.sub(r"(^|_)(mean|q2\.5|q97\.5|pv\d+)$", "", name)
+    spreads = [f"{stem}_sd", f"{stem}_mcse"] if stem else ["sd"]
+    spread = next((table[each] for each in spreads if each in table.columns), None)
+    if spread is None:
+        spread = column.abs() if re.search("(^|_)(sd|mcse)$", name) else column.abs().clip(upper=0.1)
+    return [_with_digits_of(*pair) for pair in zip(column.tolist(), spread.tolist(), strict=True)]
+
+
 def spelled(table: pd.DataFrame) -> tuple[list[str], list[bool], list[list[str]]]:
     """The header, which columns hold numbers, and the rows as people read them."""
     columns, numeric = [], []
     for name, column in _flat(table).items():
         numeric.append(column.dtype.kind in "if")
         if column.dtype.kind == "f":
-            decimals = _DECIMALS.get(str(name), 1 if column.abs().max() >= 10_000 else 3)
-            columns.append(["" if value != value else f"{value:z.{decimals}f}" for value in column.tolist()])
+            columns.append(_spelled_numbers(str(name), column, table))
         elif column.dtype.kind == "b":
             columns.append(["yes" if value else "no" for value in column])
         else:

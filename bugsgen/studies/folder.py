@@ -1,6 +1,7 @@
 """A study on disk: what it is, and a file for each finished replication."""
 
 import json
+import re
 from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
@@ -14,11 +15,12 @@ from bugsgen.language.loader import parse
 from bugsgen.language.writer import standalone
 from bugsgen.model.keys import DataKeys, SampleKeys
 from bugsgen.model.model import Model
+from bugsgen.model.priors import RELATIVE
 from bugsgen.studies.plan import Condition
 from bugsgen.studies.replication import Record
 from bugsgen.studies.tabulation import Study, tabulate
 
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2  # in format 1, the priors that a model did not state were the paper's
 _DESCRIPTION = "study.json"
 
 
@@ -50,6 +52,14 @@ def describe(condition: Condition, keys: dict[str, SampleKeys]) -> dict[str, Any
     }
 
 
+def _respelled(texts: dict[str, str]) -> dict[str, str]:
+    """Models as this release writes them. Format 1 did not call a slope's prior relative, though it was."""
+    plain = {
+        name: re.sub(rf"(?m)^prior {RELATIVE}\((\w+)\)", r"prior \1", text) for name, text in texts.items()
+    }
+    return {name: standalone(parse(text)) for name, text in plain.items()}
+
+
 def _read(path: Path) -> Any:
     try:
         return json.loads(read_text(path))
@@ -61,8 +71,12 @@ class StudyFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.stored: Any = _read(path / _DESCRIPTION) if (path / _DESCRIPTION).exists() else None
-        if self.stored is not None and self.stored.get("bugsgen_study") != _FORMAT_VERSION:
+        if self.stored is not None and self.stored.get("bugsgen_study") not in (1, _FORMAT_VERSION):
             raise DataError("this is not a study, or it needs a later bugsgen", str(path / _DESCRIPTION))
+
+    @property
+    def has_paper_defaults(self) -> bool:
+        return self.stored is not None and self.stored["bugsgen_study"] == 1
 
     def ess(self, model: str) -> int | None:
         """The ESS that a model's fits here have run to, if one was recorded. Later ones keep to it."""
@@ -88,12 +102,9 @@ class StudyFolder:
             return "varied values"
         for ours, theirs in zip(conditions, self.stored["conditions"], strict=True):
             # Another release may have spelled the same models differently.
-            respelled = theirs | {
-                "models": {name: standalone(parse(text)) for name, text in theirs["models"].items()}
-            }
             for key, value in ours.items():
-                if value not in (theirs[key], respelled[key]):
-                    return key
+                if value != theirs[key] and (key != "models" or _respelled(value) != _respelled(theirs[key])):
+                    return "models or priors" if key == "models" else key
         return None
 
     def file(self, condition: int, number: int) -> Path:

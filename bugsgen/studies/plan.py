@@ -15,12 +15,13 @@ from lark import Token, Tree
 from bugsgen.errors import ModelError, unknown
 from bugsgen.files import read_text
 from bugsgen.language.agreement import check_items
+from bugsgen.language.anchors import with_item_names
 from bugsgen.language.keys import convert, one_of, whole
 from bugsgen.language.priors import read_distribution
 from bugsgen.language.resolver import resolve
 from bugsgen.language.scopes import scope_of, varied
 from bugsgen.language.syntax import Node, Source, number, text
-from bugsgen.likelihood.identification import check_anchors
+from bugsgen.likelihood.anchoring import check_anchors
 from bugsgen.model.keys import SampleKeys
 from bugsgen.model.model import Model
 from bugsgen.results import open_result
@@ -44,6 +45,7 @@ class Plan:
     """A file's experiment. A model stands for its file, and generates data unless `from` names another."""
 
     def __init__(self, subject: Subject) -> None:
+        self.paper = False  # whether every model takes the paper's priors, whatever its file says
         self.default = subject.name if isinstance(subject, Model) else None
         self.file = subject.file if isinstance(subject, Model) else Path(subject)
         content = subject.source if isinstance(subject, Model) else read_text(Path(subject))
@@ -108,6 +110,8 @@ class Plan:
     def _condition(self, chosen: dict[str, Node]) -> Condition:
         source = self.source
         models = resolve(self.source, self.file, chosen)
+        if self.paper:
+            models = {name: replace(model, paper=True) for name, model in models.items()}
         lines = self._lines(chosen)
         keys = {str(target.children[0]): values for target, values in lines if target.children[0] in _KEYS}
         name = self._single(keys, "from", one_of(models)) or (
@@ -175,7 +179,7 @@ class Plan:
                     "to simulate, state the number of categories, as in categories=4", block.place
                 )
         check_items(model, items)
-        return replace(model, items=items)
+        return replace(model, items=items, anchors=tuple(with_item_names(model.anchors, items)))
 
     def _frame(
         self, model: Model, every: list[Model], keys: dict[str, list[Node]], lines: list[Line]

@@ -3,7 +3,6 @@
 import gc
 import hashlib
 import json
-import os
 import warnings
 from dataclasses import replace
 from threading import Lock
@@ -16,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from bugsgen.analysis.comparison import difference, ranking
 from bugsgen.analysis.posterior import Posterior
 from bugsgen.engines.fitting import sample
-from bugsgen.engines.processes import WORKER_ENVIRONMENT, InProcess
+from bugsgen.engines.processes import InProcess
 from bugsgen.errors import BugsgenError
 from bugsgen.likelihood.identification import design_for
 from bugsgen.model.keys import SampleKeys
@@ -39,7 +38,6 @@ def derived_seed(*parts: Any) -> int:
 def replicate(
     condition: Condition, number: int, seed: int, keys: dict[str, SampleKeys], keep_draws: bool
 ) -> tuple[Record, dict[str, xr.DataTree]]:
-    os.environ.update(WORKER_ENVIRONMENT)  # a cluster's worker was not started with it
     gc.collect()  # results and chains are cyclic, so those of earlier replications would pile up
     seed = derived_seed(seed, condition.labels, number)
     with _one_at_a_time, threadpool_limits(1), warnings.catch_warnings(action="ignore"):

@@ -1,6 +1,7 @@
 """`study`: every replication that a folder still lacks, on local cores or on a cluster."""
 
 import json
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, as_completed
 from contextlib import contextmanager
@@ -18,7 +19,7 @@ from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 from bugsgen.engines.fitting import rehearse
 from bugsgen.engines.processes import worker_pool
 from bugsgen.errors import EngineError, ModelError
-from bugsgen.files import prepare_folder, write_text
+from bugsgen.files import prepare_folder, set_edited_aside, write_own, write_text
 from bugsgen.language.keys import override
 from bugsgen.likelihood.starts import seed_for
 from bugsgen.model.keys import SampleKeys
@@ -29,6 +30,11 @@ from bugsgen.studies.page import study_page
 from bugsgen.studies.plan import MOST_REPLICATIONS, Plan, Subject
 from bugsgen.studies.replication import replicate
 from bugsgen.studies.tabulation import Study
+
+_KEPT_PRIORS = (
+    "this study was begun when the default priors were the paper's, and keeps them, as with `prior paper`; "
+    "today's defaults need a new folder"
+)
 
 
 def study(
@@ -50,7 +56,10 @@ def study(
     runs the one replication of that number. `scheduler` is the address of a Dask cluster.
     """
     plan, folder = Plan(model), StudyFolder(Path(output))
+    plan.paper = folder.has_paper_defaults
     conditions = list(plan.conditions())
+    if plan.paper:
+        warnings.warn(_KEPT_PRIORS, stacklevel=2)
     count = replications or plan.replications or only
     if count is None:
         raise ModelError(
@@ -83,9 +92,11 @@ def study(
                 _keep(folder.file(*futures.pop(future)), *future.result())
                 bar.advance(task)
     tables = load_study(output)
-    for name, table in vars(tables).items():
-        write_text(folder.path / f"{name}.csv", as_csv(table))
-    write_text(folder.path / "report.html", study_page(tables, plan.source.text))
+    heading = f"# Note: {_KEPT_PRIORS}.\n" if plan.paper else ""
+    texts = {folder.path / f"{name}.csv": as_csv(table) for name, table in vars(tables).items()}
+    texts[folder.path / "report.html"] = study_page(tables, heading + plan.source.text)
+    set_edited_aside(texts)
+    write_own(texts)
     return tables
 
 

@@ -96,7 +96,7 @@ class Scenario:
         for name, variable in design.layout.partly_free.items():
             # An unused location is drawn all the same, so that the other side's is from its own margin.
             values[name] = np.where(variable.free, values[name], variable.fixed)
-        means = {name: design.item_means(values, name) for name in model.located}
+        means = {name: design.item_means(values, name) for name in model.modelled}
         values |= {
             name: np.where(np.isnan(values[name]), means[name], values[name])
             for name in means

@@ -52,6 +52,10 @@ class TruthReader:
         variable = self.layout.partly_free.get(name)
         return variable.free if variable else np.ones(self.design.shapes[name], bool)
 
+    def _bounds(self, name: str) -> tuple[float, float]:
+        """What the family allows, whichever prior a fit may take."""
+        return getattr(self.design.model.prior_set(paper=False).get(name), "bounds", (-np.inf, np.inf))
+
     def read(self, target: Node, values: list[Node]) -> None:
         name, *rest = target.children
         if target.data == "statistic":
@@ -76,7 +80,7 @@ class TruthReader:
         if len(values) == 1 and is_distribution(values[0]):
             return self._law(name, target, values[0])
         numbers = self._numbers(name, values, where)
-        lowest, highest = getattr(self.design.model.priors.get(name), "bounds", (-np.inf, np.inf))
+        lowest, highest = self._bounds(name)
         if not ((numbers > lowest) | (highest == 1) & (numbers == 0)).all() or (numbers > highest).any():
             raise self.source.error(values[0], f"{name} must lie between {lowest} and {highest}")
         self.given[name][where] = numbers
@@ -88,8 +92,7 @@ class TruthReader:
 
     def _law(self, name: str, target: Node, value: Node) -> None:
         law = read_distribution(self.source, value)
-        prior = self.design.model.priors.get(name)
-        lowest, highest = getattr(prior, "bounds", (-np.inf, np.inf))
+        lowest, highest = self._bounds(name)
         if name in self.matrices or len(target.children) > 1:
             raise self.source.error(value, "a distribution serves a whole variable, and no covariance")
         if law.bounds[0] < lowest or law.bounds[1] > highest:

@@ -7,7 +7,9 @@ import numpy as np
 
 from bugsgen.likelihood.starts import Start
 from bugsgen.model.expressions import Trait
-from bugsgen.model.priors import Beta, Gamma, Normal, spell
+from bugsgen.model.head import Head
+from bugsgen.model.layout import Variable
+from bugsgen.model.priors import Beta, Gamma, HalfT, HuangWand, Normal, PowerPrior, spell
 from bugsgen.model.response_heads import (
     Asymptotes,
     Bernoulli,
@@ -23,11 +25,21 @@ from bugsgen.targets.printer import Distribution, Printer, Values
 from bugsgen.targets.rendering import number
 
 _INVERSE_LINKS = {"logit": "ilogit", "probit": "phi"}
+_NO_LINK = "# the factor hides the link from glm, which would approximate"
+_MOST_EXACT_TRIALS = 19  # in JAGS's glm module
+
+
+def glm_approximates(head: Head) -> bool:
+    """Whether JAGS's glm module would put a mixture of normals in place of this head's likelihood.
+
+    That mixture has the wrong tails, which changes the posterior on data with outliers or overdispersion.
+    """
+    return isinstance(head, Poisson) or (isinstance(head, Binomial) and head.trials > _MOST_EXACT_TRIALS)
 
 
 def precision(covariance: np.ndarray) -> np.ndarray:
     inverse = np.linalg.inv(covariance)
-    return (inverse + inverse.T) / 2  # the engines test for exact symmetry
+    return (inverse + inverse.mT) / 2  # the engines test for exact symmetry
 
 
 class Literal(Printer):
@@ -36,11 +48,24 @@ class Literal(Printer):
     jags_modules: ClassVar[tuple[str, ...]] = ()
     gamma_cdf: ClassVar[str] = "pgamma({x}, {shape}, 1)"
     difference: ClassVar[str] = "{} - {}"  # of two cumulative probabilities
+    has_glm: ClassVar[bool] = True  # a user may load it, and R2jags does by default
 
     def context(self) -> dict[str, Any]:
-        return super().context() | {"brackets": self.brackets}
+        return super().context() | {"brackets": self.brackets, "chained": []}
+
+    def on_power(self, prior: PowerPrior) -> tuple[float, Distribution]:
+        """If x is half-t, x^-2 is gamma with a gamma rate (Wand et al. 2011). Both are conjugate."""
+        power, distribution = prior.sampled()
+        return -2 * power if isinstance(distribution, HalfT) else power, distribution
+
+    def variable_context(self, name: str, variable: Variable) -> dict[str, Any]:
+        prior = self.sampled(name)[2]
+        shape = number(prior.df / 2) if isinstance(prior, HalfT) else None
+        return super().variable_context(name, variable) | {"gamma_shape": shape}
 
     def distribution(self, prior: Distribution) -> str:
+        if isinstance(prior, HalfT):  # that of the rate
+            return self.distribution(Gamma(0.5, float(spell(1 / (prior.df * prior.scale**2)))))
         if isinstance(prior, Gamma | Beta):
             return f"d{type(prior).__name__.lower()}({', '.join(map(number, vars(prior).values()))})"
         name = "dnorm" if isinstance(prior, Normal) else "dlnorm"
@@ -85,6 +110,10 @@ class Literal(Printer):
             case Conjunctive():
                 product = " * ".join(f"pow(ilogit({x}), {q})" for x, q in head.parts((first, *others)))
                 return [f"{chance} <- {product}", f"{cell} ~ dbern({chance})"]
+            case Binomial(trials=trials) if self.has_glm and glm_approximates(head):
+                return [f"{chance} <- 1 * ilogit({first})  {_NO_LINK}", f"{cell} ~ dbin({chance}, {trials})"]
+            case Poisson() if self.has_glm:
+                return [f"rate_{y}[j] <- 1 * exp({first})  {_NO_LINK}", f"{cell} ~ dpois(rate_{y}[j])"]
             case Binomial(trials=trials):
                 return [f"logit({chance}) <- {first}", f"{cell} ~ dbin({chance}, {trials})"]
             case Poisson():
@@ -127,10 +156,24 @@ class Literal(Printer):
         return [*lines, f"P_{y}[j] <- {chances[type(part.head)]}", f"{y}[j] ~ dbern(P_{y}[j])"]
 
     def inits(self, start: Start) -> Values:
-        values = {"person": start.person, "Omega_person": self.by_group(precision(start.person_covariance))}
+        values = {"person": start.person}
+        values |= self.covariance_inits("person", self.by_group(start.person_covariance))
         if self.model.hierarchy:
-            values |= {"item": start.item, "Omega_item": precision(start.item_covariance)}
+            values |= {"item": start.item} | self.covariance_inits("item", start.item_covariance)
         return self.independent_inits(start) | values
+
+    def covariance_inits(self, level: str, covariance: np.ndarray) -> Values:
+        prior, inverse = self.model.priors[f"Sigma_{level}"], precision(covariance)
+        mixing = {f"g_{level}": prior.expected_g(inverse)} if isinstance(prior, HuangWand) else {}
+        return {f"Omega_{level}": inverse} | mixing
+
+    def independent_inits(self, start: Start) -> Values:
+        values = super().independent_inits(start)
+        for name in self.layout.independent:
+            node, _, prior = self.sampled(name)
+            if isinstance(prior, HalfT) and node in values:
+                values[f"{node}_rate"] = np.asarray(prior.df / (2 * values[node]))
+        return values
 
 
 def _categorical(y: str, chances: list[str]) -> list[str]:
@@ -141,10 +184,32 @@ def _categorical(y: str, chances: list[str]) -> list[str]:
 class OpenBugs(Literal):
     gamma_cdf = "gammap({shape}, {x})"
     difference = "max(1.0E-12, {} - {})"  # it crashes on a category whose probability rounds to zero
+    has_glm = False
+
+    @property
+    def chained(self) -> list[str]:
+        """The levels whose normal is a chain of regressions: no Wishart compiles here with a random scale."""
+        priors = {level: self.model.priors.get(f"Sigma_{level}") for level in ("person", "item")}
+        return [level for level, prior in priors.items() if isinstance(prior, HuangWand) and prior.order > 1]
+
+    def context(self) -> dict[str, Any]:
+        return super().context() | {"chained": self.chained}
+
+    def covariance_inits(self, level: str, covariance: np.ndarray) -> Values:
+        values = super().covariance_inits(level, covariance)
+        if level in self.chained:
+            del values[f"Omega_{level}"]
+            root = np.linalg.inv(np.linalg.cholesky(covariance))
+            diagonal = np.diagonal(root, axis1=-2, axis2=-1)
+            unused = np.broadcast_to(~np.tri(root.shape[-1], k=-1, dtype=bool), root.shape)
+            values[f"b_{level}"] = np.ma.masked_array(-root / diagonal[..., None], unused)
+            values[f"precision_{level}"] = diagonal**2
+        return values
 
 
 class Nimble(Literal):
     brackets = ("code <- nimbleCode({", "})")
+    has_glm = False
 
     def data(self) -> Values:
         # To R a vector of one is a scalar, which NIMBLE will not subscript. The second entry is never read.

@@ -37,7 +37,7 @@ def write_folder(folder: Path, design: Design, to: str, tuned: bool, keys: Sampl
         "thin": thin,
         "seed": seed,
         "seeds": [start.seed for start in chain_starts],
-        "monitored": list(saved),
+        "monitored": [*saved, *printer.bookkeeping],
         "outcomes": [part.name for part in printer.parts],
     }
     texts = {

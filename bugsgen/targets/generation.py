@@ -8,7 +8,8 @@ from bugsgen.data.dataset import Data
 from bugsgen.data.reader import Source
 from bugsgen.errors import ModelError, listing
 from bugsgen.language.keys import override
-from bugsgen.likelihood.identification import design_for
+from bugsgen.likelihood.identification import check_priors, design_for
+from bugsgen.model.layout import Layout
 from bugsgen.model.model import Model
 from bugsgen.targets.folder import write_folder
 from bugsgen.targets.tools import printer_for
@@ -27,7 +28,7 @@ def generate(
 
     With `output`, also write a folder there that the tool runs as it is. `data` is then as for `fit`, and
     the keyword arguments are the `sample` keys chains, burnin, draws, thin and seed. Printing alone reads
-    the data only to count categories that the model does not state.
+    the data only for the tuned form, which depends on them, and to count categories that are not stated.
     """
     printer, settings = printer_for(to, tuned), override(model.sample, keys)
     uncounted = [
@@ -36,8 +37,9 @@ def generate(
         for block in side.blocks
         if block.has_categories and "categories" not in block.options
     ]
+    reads_data = tuned or uncounted
     given = [
-        key for key, value in (keys | {"data": None if uncounted else data}).items() if value is not None
+        key for key, value in (keys | {"data": None if reads_data else data}).items() if value is not None
     ]
     if output is None and given:
         raise ModelError(f"{listing(given)} would have no effect without a folder to write (-o, or output=)")
@@ -45,12 +47,13 @@ def generate(
         raise ModelError(
             f"{listing(adaptive)} would have no effect: a folder runs a fixed length in its own tool"
         )
-    if output is None and not uncounted:
+    has_data = data is not None or model.data.file or model.data.time_file
+    if output is None and not (reads_data and has_data):
+        if uncounted:
+            cause = "without data, state the number of categories, as in categories=4"
+            raise ModelError(cause, uncounted[0].place)
+        check_priors(Layout(model))
         return printer(model).code()
-    if output is None and data is None and model.data.file is None:
-        raise ModelError(
-            "without data, state the number of categories, as in categories=4", uncounted[0].place
-        )
     design = design_for(model, data)
     if output is not None:
         write_folder(Path(output), design, to, tuned, settings)

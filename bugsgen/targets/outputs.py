@@ -1,6 +1,7 @@
 """Another tool's output files, read into a column of draws for each scalar."""
 
 import re
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -60,6 +61,13 @@ def read_coda(folder: Path, chain: int) -> Columns:
     if len(values) > length:
         raise _cut_short(index)
     return {key: values[span] for key, span in spans.items()}
+
+
+def thinned_by_stan(folder: Path, chain: int) -> bool:
+    """Whether Stan itself dropped iterations, and so their divergences, by the settings in its file."""
+    with (folder / f"chain{chain}.csv").open(errors="replace") as file:
+        settings = "".join(takewhile(lambda line: line.startswith("#"), file))
+    return any(int(thin) > 1 for thin in re.findall(r"\bthin ?= ?(\d+)", settings))
 
 
 def read_stan(folder: Path, chain: int) -> Columns:

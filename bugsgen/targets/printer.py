@@ -13,12 +13,12 @@ from bugsgen.likelihood.starts import Start
 from bugsgen.model.expressions import Item, Leaf, Loading, Trait, write
 from bugsgen.model.layout import Layout, Variable
 from bugsgen.model.model import Model
-from bugsgen.model.priors import Beta, Gamma, LogNormal, Normal, PowerPrior, stated
+from bugsgen.model.priors import PER_SD, Beta, Gamma, HalfT, LogNormal, Normal, PowerPrior, stated, unit_of
 from bugsgen.targets.parts import Part, parts_of
 from bugsgen.targets.rendering import number, render
 
 type Values = dict[str, np.ndarray]
-type Distribution = Normal | LogNormal | Gamma | Beta
+type Distribution = Normal | LogNormal | Gamma | Beta | HalfT
 
 
 def power_node(name: str, power: float) -> str:
@@ -94,10 +94,11 @@ class Printer(ABC):
                     "covariates": self.size(f"{name}_covariate") if name in model.regressions else None,
                     "position": model.hierarchy.index(name) + 1 if name in model.hierarchy else None,
                     "raw": self.raw_name(name),
+                    "modelled": name in model.modelled,
                 }
                 for name, side in located.items()
             ],
-            "variables": [self._variable_context(*pair) for pair in self.layout.independent.items()],
+            "variables": [self.variable_context(*pair) for pair in self.layout.independent.items()],
         }
 
     def size(self, dim: str) -> str:
@@ -125,19 +126,22 @@ class Printer(ABC):
         predictors = [write(each, spell, self.times) for each in part.head.predictors]
         return {"name": part.name, "equation": part.block.equation, **self.likelihood(part, predictors)}
 
-    def _sampled(self, name: str) -> tuple[str, float, Distribution]:
+    def sampled(self, name: str) -> tuple[str, float, Distribution]:
         """The node that has a variable's prior, the power of the variable that it is, and that prior."""
         prior = self.model.priors[name]
-        power, prior = prior.sampled() if isinstance(prior, PowerPrior) else (1, prior)
-        return (
-            power_node(name, power) + "_free" * (not self.layout.independent[name].free.all()),
-            power,
-            prior,
-        )
+        if unit_of(prior) == PER_SD:
+            return f"{name}_per_sd", 1, prior
+        power, prior = self.on_power(prior) if isinstance(prior, PowerPrior) else (1, prior)
+        node = power_node(name, power)
+        return node if self.layout.independent[name].free.all() else f"{node}_free", power, prior
 
-    def _variable_context(self, name: str, variable: Variable) -> dict[str, Any]:
+    def on_power(self, prior: PowerPrior) -> tuple[float, Distribution]:
+        """The power of a positive parameter that this dialect samples, with the distribution to print."""
+        return prior.sampled()
+
+    def variable_context(self, name: str, variable: Variable) -> dict[str, Any]:
         """A variable with constants is looked up in a pool: its free values, and then those."""
-        node, power, prior = self._sampled(name)
+        node, power, prior = self.sampled(name)
         leaves = [leaf for part in self.parts for leaf in part.block.leaves if isinstance(leaf, Item)]
         needed = {1.0} | {leaf.power for leaf in leaves if leaf.parameter.name == name}
         pooled = not variable.free.all()
@@ -149,6 +153,7 @@ class Printer(ABC):
             "distribution": self.distribution(prior),
             "bounds": self.model.priors[name].bounds,
             "pooled": pooled,
+            "per_sd": unit_of(prior) == PER_SD,
             "root": number(1 / power) if power != 1 else None,
             "source": source,
             "derived": [(power_node(name, other), number(other / base)) for other in sorted(needed - {base})],
@@ -178,6 +183,7 @@ class Printer(ABC):
         values |= {f"q_{role.trait}": q.astype(int) for role, q in layout.loadings.items()}
         for name, covariates in design.covariates.items():
             values |= {f"P_{name}": covariates.shape[1], f"X_{name}": covariates}
+            values[f"sd_beta_{name}"] = design.covariate_sd(f"beta_{name}")
         for name in self.model.located:
             location = layout.item_variables[name]
             values |= {
@@ -198,9 +204,11 @@ class Printer(ABC):
     def independent_inits(self, start: Start) -> Values:
         values = {}
         for name, variable in self.layout.independent.items():
-            node, power, _ = self._sampled(name)
+            node, power, prior = self.sampled(name)
             if variable.free.any():
-                value = start.values[name]
+                value = start.values[name] * (
+                    self.design.covariate_sd(name) if unit_of(prior) == PER_SD else 1
+                )
                 values[node] = np.asarray((value if variable.free.all() else value[variable.free]) ** power)
         return values
 
@@ -211,6 +219,11 @@ class Printer(ABC):
         """The variables that a run in another tool must save, with their shapes."""
         constant = {name for name, variable in self.layout.partly_free.items() if not variable.free.any()}
         return {name: shape for name, shape in self.design.shapes.items() if name not in constant}
+
+    @property
+    def bookkeeping(self) -> list[str]:
+        """The nodes that a run must save for `extra_deviance` alone."""
+        return []
 
     def extra_deviance(self, draw: Mapping[str, np.ndarray]) -> float:
         """What the tool's deviance holds beyond ours: here, the Jacobian between times and their logs."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from bugsgen.likelihood.starts import Start
 from bugsgen.model.expressions import Trait
-from bugsgen.model.priors import Beta, Gamma, InverseWishart, Normal, spell
+from bugsgen.model.priors import Beta, Gamma, HalfT, HuangWand, InverseWishart, Normal, spell
 from bugsgen.model.response_heads import (
     Asymptotes,
     Bernoulli,
@@ -72,9 +72,12 @@ class Stan(Printer):
     def context(self) -> dict[str, Any]:
         priors = self.model.priors
         scales = {name: _scale(prior) for name, prior in priors.items() if isinstance(prior, InverseWishart)}
-        return super().context() | {"scales": scales}
+        mixed = any(isinstance(prior, HuangWand) for prior in priors.values())
+        return super().context() | {"scales": scales, "huang_wand": mixed}
 
     def distribution(self, prior: Distribution) -> str:
+        if isinstance(prior, HalfT):  # its node is declared positive
+            return f"student_t({number(prior.df)}, 0, {number(prior.scale)})"
         if isinstance(prior, Gamma | Beta):
             return f"{type(prior).__name__.lower()}({', '.join(map(number, vars(prior).values()))})"
         name = "normal" if isinstance(prior, Normal) else "lognormal"

@@ -9,15 +9,22 @@ import numpy as np
 
 from bugsgen.likelihood.starts import Start
 from bugsgen.model.expressions import Trait
+from bugsgen.model.head import Head
 from bugsgen.model.model import Side
-from bugsgen.model.response_heads import Asymptotes, Cumulative, Softmax
+from bugsgen.model.response_heads import Asymptotes, Conjunctive, Cumulative, Softmax
 from bugsgen.model.time_heads import GammaTime, Weibull
-from bugsgen.targets.bugs import Literal, precision
+from bugsgen.targets.bugs import Literal, glm_approximates, precision
+from bugsgen.targets.centring import non_centred
 from bugsgen.targets.parts import Part
 from bugsgen.targets.printer import Values
 
 _ROW = 1000  # cells
-_OUTSIDE_GLM = Asymptotes | Softmax | Weibull | GammaTime
+
+
+def _is_outside_glm(head: Head) -> bool:
+    return isinstance(head, Asymptotes | Conjunctive | Softmax | Weibull | GammaTime) or glm_approximates(
+        head
+    )
 
 
 def _sums(side: Side) -> list[tuple[int, ...]]:
@@ -35,19 +42,20 @@ class Tuned(Literal):
     template = "tuned.jags.j2"
     jags_modules = ("glm",)
 
-    @property
-    def expanded(self) -> list[bool]:
-        """Which traits get a scale of their own.
+    @cached_property
+    def non_centred(self) -> list[int]:
+        """Their regressions need glm too, and the choice needs the data."""
+        heads = [block.head for side in self.model.sides for block in side.blocks]
+        return list(non_centred(self.design)) if self.design and not any(map(_is_outside_glm, heads)) else []
 
-        A step in a scale costs several passes over its cells. That pays where the cells say little about a
-        person: a few discrete responses, or a single time. An unknown number of items counts as a few.
-        Free slopes already are such a scale.
-        """
-        few = [
-            self.layout.loadings[side.role].sum(axis=0) < (10 if side.blocks[0].head.discrete else 2)
-            for side in self.model.sides
-        ]
-        return (np.concatenate(few) & ~self.layout.rescaled).tolist()
+    @cached_property
+    def order(self) -> list[int]:
+        """The trait that each column of `raw` stands for: the centred ones come first."""
+        return [at for at in range(len(self.model.traits)) if at not in self.non_centred] + self.non_centred
+
+    @property
+    def bookkeeping(self) -> list[str]:
+        return ["row_deviance"] if self.non_centred else []
 
     @cached_property
     def swept(self) -> dict[str, Side]:
@@ -55,7 +63,7 @@ class Tuned(Literal):
         return {
             name: side
             for name, side in self.model.located.items()
-            if any(isinstance(block.head, _OUTSIDE_GLM) for block in side.blocks)
+            if any(_is_outside_glm(block.head) for block in side.blocks)
             and all(block.is_relative and block.slopes == side.blocks[0].slopes for block in side.blocks)
             and name in self.model.hierarchy
             and self.raw_name(name) == name
@@ -67,37 +75,45 @@ class Tuned(Literal):
             text = re.sub(rf"\b({name}|{side.role.trait})\[", r"\1_cell[", text)
         return text
 
+    @property
+    def _departure(self) -> str:
+        """The node that holds each person's row less its mean."""
+        return "departure" if self.swept or self.model.shifts_persons else "raw"
+
     def _trait_context(self, side: Side, k: int) -> dict[str, Any]:
-        at, node = self.model.span(side).start + k + 1, f"{side.role.trait}[n, {k + 1}]"
+        at, node = self.model.span(side).start + k, f"{side.role.trait}[n, {k + 1}]"
+        column = self.order.index(at) + 1
         shift = f"shift_{side.role.trait}[{k + 1}]" if side in self.swept.values() else None
-        mean = f"mean_person[n, {at}]" if self.model.shifts_persons else None
-        departure = value = f"raw[n, {at}]"
-        if expanded := self.expanded[at - 1]:
-            # Were s in the departure, each step in s would factorise Omega once for every person.
-            value = f"{mean} + s[{at}] * {value}" if mean else f"s[{at}] * {value}"
+        mean = f"mean_person[n, {at + 1}]" if self.model.shifts_persons else None
+        departure = value = f"raw[n, {column}]"
+        if at in self.non_centred:
+            group = "group[n], " if self.model.groups else ""
+            value = f"inprod(L[{group}{column}, 1:{column}], {self._departure}[n, 1:{column}])"
+            value = f"{mean} + {value}" if mean else value
         elif mean:
             departure += f" - {mean}"
         return {
             "node": node,
             "in_cells": self._in_cells(node),
             "value": value,
+            "column": column,
             "departure": f"{departure} + {shift}" if shift else departure,
-            "expanded": expanded,
             "shift": shift,
         }
 
     def _sweep_context(self, side: Side) -> dict[str, str]:
-        span, slopes = self.model.span(side), side.blocks[0].slopes
+        slopes = side.blocks[0].slopes
         loadings = slopes.name if slopes else f"q_{side.role.trait}"
         sign = "-" if side.role.direction > 0 else "+"
         return {
-            "counterweight": f"{sign} inprod({loadings}[i, ], moved[{span.start + 1}:{span.stop}])",
+            "counterweight": f"{sign} inprod({loadings}[i, ], shift_{side.role.trait})",
             "offset": " - log(shape[i])" if _is_gamma(side) else "",
         }
 
     def context(self) -> dict[str, Any]:
         sides = self.model.sides
         traits = [self._trait_context(side, k) for side in sides for k in range(len(side.dimensions))]
+        prior, loose = self.model.priors["Sigma_person"], self.non_centred
         sums = {
             f"{side.role.trait}_sum[n, {at}]": [
                 self._in_cells(f"{side.role.trait}[n, {k + 1}]") for k in np.flatnonzero(row)
@@ -106,8 +122,15 @@ class Tuned(Literal):
             for at, row in enumerate(_sums(side), 1)
         }
         swept = {name: self._sweep_context(side) for name, side in self.swept.items()}
-        departs = bool(swept) or self.model.shifts_persons
-        return super().context() | {"traits": traits, "sums": sums, "swept": swept, "departs": departs}
+        return super().context() | {
+            "traits": traits,
+            "centred": len(traits) - len(loose),
+            "sums": sums,
+            "swept": swept,
+            "departure": self._departure,
+            # The Wishart of the centred traits lacks the others' factors of the determinant of R.
+            "g_shapes": [0.5 + (prior.df - len(loose)) / 2 * (at in loose) for at in range(len(traits))],
+        }
 
     def likelihood(self, part: Part, predictors: list[str]) -> dict[str, Any]:
         lines = super().likelihood(part, list(map(self._in_cells, predictors)))["likelihood"]
@@ -138,6 +161,9 @@ class Tuned(Literal):
         values: Values = {
             "zero_person": np.zeros((len(self.design.group), len(self.model.traits))),
             "zero_item": np.zeros((len(items), len(self.model.hierarchy))),
+            "zero_row": np.zeros(self.design.shapes["Sigma_person"]),
+            "trait_at": np.array(self.order) + 1,
+            "group_size": np.bincount(self.design.group),
         }
         for side in self.model.sides:
             if side.qmatrix:
@@ -154,11 +180,14 @@ class Tuned(Literal):
         return offered | values
 
     def inits(self, start: Start) -> Values:
-        values = {"raw": start.person, "Omega_raw": self.by_group(precision(start.person_covariance))}
+        values = {"raw": start.person} | self.covariance_inits(
+            "person", self.by_group(start.person_covariance)
+        )
+        if self.non_centred:
+            del values["Omega_person"]
+            values |= self._regression_inits(start)
         if self.model.hierarchy:
-            values["Omega_item"] = precision(start.item_covariance)
-        if any(self.expanded):
-            values["s"] = np.ma.masked_array(np.ones(len(self.expanded)), np.logical_not(self.expanded))
+            values |= self.covariance_inits("item", start.item_covariance)
         values |= self.location_inits(start) | self.independent_inits(start)
         for name, side in self.swept.items():
             values[f"{name}_flat"] = values.pop(name) + (
@@ -167,9 +196,28 @@ class Tuned(Literal):
             values[f"shift_{side.role.trait}"] = np.zeros(len(side.dimensions))
         return values
 
+    def _regression_inits(self, start: Start) -> Values:
+        """The start's persons and covariance, as person = L raw."""
+        order, centred = len(self.order), len(self.order) - len(self.non_centred)
+        covariance = start.person_covariance[np.ix_(self.order, self.order)]
+        factor = np.linalg.cholesky(covariance)
+        factor[:, :centred] = factor[:, :centred] @ np.linalg.inv(factor[:centred, :centred])
+        groups, is_centred = self.design.shapes["Sigma_person"][:-2], np.arange(order) < centred
+
+        def for_groups(value: np.ndarray, unused: Any = False) -> np.ndarray:
+            shape = (*groups, *value.shape)
+            return np.ma.masked_array(np.broadcast_to(value, shape), np.broadcast_to(unused, shape))
+
+        return {
+            "raw": np.linalg.solve(factor, start.person[:, self.order].T).T,
+            "Omega_raw": for_groups(precision(covariance[:centred, :centred])),
+            "L": for_groups(factor, is_centred[:, None] | ~np.tri(order, k=-1, dtype=bool)),
+            "remainder_sd": for_groups(np.diag(factor), is_centred),
+        }
+
     def saved(self) -> dict[str, tuple[int, ...]]:
         raw = {self.raw_name(name): (len(self.layout.items),) for name in self.model.hierarchy}
-        return super().saved() | raw | {"s": (len(self.model.traits),)}
+        return super().saved() | raw
 
     def extra_deviance(self, draw: Mapping[str, np.ndarray]) -> float:
         """With the observed zeros' share, which is the density of the raw persons and of the items."""
@@ -182,7 +230,10 @@ class Tuned(Literal):
         if model.hierarchy:
             centred = [draw[self.raw_name(name)] - design.item_means(draw, name) for name in model.hierarchy]
             normals.append((np.column_stack(centred), draw["Sigma_item"]))
-        total = super().extra_deviance(draw) - 2 * len(person) * np.log(draw["s"]).sum()
+        total = super().extra_deviance(draw) + np.sum(draw.get("row_deviance", 0))
+        total -= (
+            2 * len(person) * np.log(draw.get("s", 1)).sum()
+        )  # folders from version 0.2 scaled traits by s
         for rows, covariance in normals:
             total += len(rows) * np.linalg.slogdet(2 * np.pi * covariance)[1]
             total += np.vdot(rows @ precision(covariance), rows)

@@ -3,6 +3,12 @@
 //   logT[n,i] ~ Normal(xi[i] - sum_k q[i,k] tau[n,k], precision omega[i]^2)
 //   (theta[n,], tau[n,]) ~ MVN(0, Sigma_person)
 //   (d[i], xi[i]) ~ MVN((mu_d, mu_xi), Sigma_item)
+// Priors (the paper's):
+//   mu_d ~ normal(0, var=2)
+//   mu_xi ~ normal(4.3, var=2)
+//   omega^-2 ~ inv_gamma(1, scale=1)
+//   Sigma_person ~ inv_wishart(identity, df=5)
+//   Sigma_item ~ inv_wishart(identity, df=2)
 functions {
   // Positions in a matrix that is flattened by columns
   array[] int flat(array[] int in_row, array[] int in_column, int height) {

@@ -3,6 +3,12 @@
 //   logT[n,i] ~ Normal(xi[i] - tau[n], precision omega[i]^2)
 //   (theta[n,], tau[n,]) ~ MVN(0, Sigma_person)
 //   (d[i], xi[i]) ~ MVN((mu_d, mu_xi), Sigma_item)
+// Priors (as the model states them):
+//   mu_d ~ normal(-0.5, var=0.25)
+//   mu_xi ~ normal(3, var=0.25)
+//   omega ~ lognormal(0.5, var=0.16)
+//   Sigma_person ~ inv_wishart(1.5, df=7)
+//   Sigma_item ~ inv_wishart([[2.0, -0.3], [-0.3, 0.5]], df=5)
 functions {
   // Positions in a matrix that is flattened by columns
   array[] int flat(array[] int in_row, array[] int in_column, int height) {

@@ -1,5 +1,6 @@
 """A nutpie chain that hands its draws over one by one, so that it can run on without holding them."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,8 +14,9 @@ from nutpie.compiled_pyfunc import from_pyfunc
 type Gradient = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 _LEAD = 32  # how many draws a chain may make ahead of their use
-_MOST_DOUBLINGS = 7  # tuned chains need 4 or 5; deeper trees only slow the first, untuned iterations
+_MOST_DOUBLINGS = 7  # at an acceptance of 0.8, where tuned chains need 4 or 5; more only slow the tuning
 _RESERVED_NUMBERS = 2**26  # nutpie reserves address space for every draw of a run, used or not
+_PATIENCE = 600  # seconds
 _STATS = {
     "diverging": "diverging",
     "n_steps": "n_steps",
@@ -28,19 +30,27 @@ class Chain:
     """The first `warm_up` positions are tuning. A very long chain is several runs, each tuned anew."""
 
     def __init__(
-        self, gradient: Gradient, position: np.ndarray, warm_up: int, seed: int, acceptance: float = 0.8
+        self, gradient: Gradient, position: np.ndarray, warm_up: int, seed: int, acceptance: float
     ) -> None:
         self._acceptance = acceptance
         self._gradient, self._position, self._warm_up = gradient, position, warm_up
         self._seeds = np.random.default_rng(seed)
         self._length = warm_up + int(np.clip(_RESERVED_NUMBERS // len(position), 1000, 100_000))
-        self._queue: Queue[np.ndarray] = Queue(_LEAD)
         self._stats: list[np.ndarray] = []
         self._launch()
 
+    def retune(self, acceptance: float) -> None:
+        """Begin again from the last position, with `warm_up` more steps of tuning."""
+        self.close()
+        self._acceptance = acceptance
+        self._launch()
+
     def _launch(self) -> None:
+        queue: Queue[np.ndarray] = Queue(_LEAD)  # each run's own, since a closed run may still put
+        self._queue = queue
+
         def hand_over(position: np.ndarray) -> dict[str, np.ndarray]:
-            self._queue.put(position.copy())  # waits while the queue is full
+            queue.put(position.copy())  # waits while the queue is full
             return {"nothing": np.zeros(1)}
 
         start = self._position
@@ -59,7 +69,7 @@ class Chain:
             draws=self._length - self._warm_up,
             chains=1,
             seed=int(self._seeds.integers(2**63)),
-            maxdepth=_MOST_DOUBLINGS,
+            maxdepth=_MOST_DOUBLINGS + round(0.5 * math.log2(0.2 / (1 - self._acceptance))),
             target_accept=self._acceptance,
             blocking=False,
             progress_bar=False,
@@ -104,7 +114,10 @@ class Chain:
 
     def _gather_stats(self) -> None:
         # nutpie records a draw's statistics just after it hands the draw over.
+        deadline = time.monotonic() + _PATIENCE
         while (table := self._stats_so_far()).num_rows < self._taken:
+            if time.monotonic() > deadline:
+                raise TimeoutError("nutpie did not report the statistics of its draws")
             time.sleep(0.001)
         rows = table.slice(self._reported, self._taken - self._reported)
         self._stats.append(np.array([rows.column(name).to_pylist() for name in _STATS.values()], float))

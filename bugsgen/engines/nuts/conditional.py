@@ -54,8 +54,12 @@ class Personal:
             root |= {(row, k): entry * scale for row, entry in enumerate(below, k + 1)}
             self.whitened.append((term - sum(root[k, j] * self.whitened[j] for j in range(k))) * scale)
 
+    def log_scale(self) -> Array:
+        """The log Jacobian of `draw`."""
+        return jnp.log(math.prod(self.scales)).sum()
+
     def log_integral(self) -> Array:
-        return jnp.sum(0.5 * sum(row**2 for row in self.whitened) + jnp.log(math.prod(self.scales)))
+        return 0.5 * jnp.sum(sum(row**2 for row in self.whitened)) + self.log_scale()
 
     def draw(self, z: Array) -> Array:
         traits: dict[int, Array] = {}

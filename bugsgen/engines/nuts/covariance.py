@@ -1,39 +1,47 @@
-"""A covariance matrix in unconstrained coordinates: its Cholesky factor, with a logged diagonal.
+"""A covariance matrix in unconstrained coordinates: log SDs, and partial correlations through atanh.
 
-The entries of a `relative` row are multiples of its diagonal, so one coordinate alone rescales that trait.
+The coordinates are a lower triangle. Entry (k, k) is the log SD of trait k, and entry (k, j) the atanh of its
+correlation with trait j, given the traits before j. So one coordinate alone rescales a trait, and as two
+traits become alike, the other coordinates keep their spread; the entries of a Cholesky factor would not.
 """
+
+import math
 
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.linalg import solve_triangular
 
-from bugsgen.model.priors import Array
+from bugsgen.model.priors import Array, MatrixPrior
 
 
-def unconstrain(covariance: np.ndarray, relative: np.ndarray) -> np.ndarray:
+def unconstrain(covariance: np.ndarray) -> np.ndarray:
     factor = np.linalg.cholesky(covariance)
-    diagonal = np.diag(factor).copy()
-    factor[relative] /= diagonal[relative, None]
-    np.fill_diagonal(factor, np.log(diagonal))
-    return factor[np.tril_indices(len(factor))]
+    unexplained = np.cumsum(factor[:, ::-1] ** 2, axis=1)[:, ::-1]  # of trait k, by the traits before j
+    coordinates, below = np.diag(0.5 * np.log(np.diag(covariance))), np.tril_indices(len(factor), -1)
+    coordinates[below] = np.arctanh(factor[below] / np.sqrt(unexplained[below]))
+    return coordinates[np.tril_indices(len(factor))]
 
 
 class Covariance:
-    def __init__(self, coordinates: Array, relative: np.ndarray) -> None:
-        self.relative, order = relative, len(relative)
+    """The matrix at some coordinates, with its inverse and the log Jacobian from them to its entries."""
+
+    def __init__(self, coordinates: Array) -> None:
+        order = math.isqrt(2 * len(coordinates))
         position = np.zeros((order, order), int)
         position[np.tril_indices(order)] = np.arange(len(coordinates))
-        self.log_diagonal = coordinates[np.diag(position)]
-        diagonal = jnp.exp(self.log_diagonal)
-        below = coordinates[position] * np.tri(order, k=-1)
-        if relative.any():
-            below *= jnp.where(relative, diagonal, 1)[:, None]
-        factor = below + jnp.diag(diagonal)
+        log_sd, below = coordinates[np.diag(position)], np.tri(order, k=-1)
+        partial = coordinates[position] * below
+        # Each partial correlation r leaves sqrt(1 - r^2) of a trait's SD to the later columns.
+        log_left = math.log(2) - jnp.logaddexp(partial, -partial)
+        log_size = log_sd[:, None] + log_left @ below.T
+        factor = (jnp.tanh(partial) + np.eye(order)) * jnp.exp(log_size)
         inverse = solve_triangular(factor, jnp.eye(order), lower=True)
         self.matrix, self.precision = factor @ factor.T, inverse.T @ inverse
-        self.half_log_determinant = self.log_diagonal.sum()
+        self.half_log_determinant = log_sd.sum() + log_left.sum()
+        # Lewandowski, Kurowicka and Joe (2009) give the powers for the partial correlations.
+        self.log_jacobian = (order + 1) * log_sd.sum() + (log_left * (order - np.arange(order))).sum()
 
-    def log_prior(self, scale: np.ndarray, df: float) -> Array:
-        """The inverse Wishart's log density in these coordinates, Jacobian included, less a constant."""
-        powers = df + np.arange(len(scale)) * ~self.relative
-        return -(powers * self.log_diagonal).sum() - 0.5 * (scale * self.precision).sum()
+    def log_prior(self, prior: MatrixPrior, back: np.ndarray) -> Array:
+        """In these coordinates, less a constant. `back` puts the rows in the prior's order."""
+        precision = self.precision[np.ix_(back, back)]
+        return prior.log_kernel(jnp, precision, 2 * self.half_log_determinant) + self.log_jacobian

@@ -9,7 +9,9 @@ from bugsgen.errors import EngineError, ModelError
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.starts import Start
 from bugsgen.model.keys import SampleKeys
+from bugsgen.model.response_heads import Asymptotes
 
+_ACCEPTANCES = (0.8, 0.95, 0.99)  # that the steps are tuned for; a divergence moves on to the next
 _WARM_UP = 300
 _SHORTEST_WARM_UP = 20
 
@@ -27,12 +29,16 @@ def prepare(design: Design, starts: list[Start], keys: SampleKeys, *, literal: b
         raise ModelError(
             f"the nuts engine tunes itself during burn-in, so burnin must be {_SHORTEST_WARM_UP} or more"
         )
+    # Between asymptotes a curve may grow steep without bound, and long steps diverge there.
+    steep = any(isinstance(block.head, Asymptotes) for block in design.model.sides[0].blocks)
+    acceptances = _ACCEPTANCES[1:] if steep else _ACCEPTANCES
     # One process compiles once, and runs the chains as threads.
     return Job(
-        [partial(_build, design, starts, burnin, repeated)],
+        [partial(_build, design, starts, burnin, acceptances, repeated)],
         burnin,
         facts={"form": "collapsed", "code": str(design.model)},
         tunes=True,
+        retries=len(acceptances) - 1,
     )
 
 

@@ -1,5 +1,7 @@
 """All chains of a NUTS fit in one process: the density compiles once, and each chain is a thread."""
 
+from collections.abc import Sequence
+
 import jax
 import numpy as np
 
@@ -9,29 +11,30 @@ from bugsgen.engines.nuts.compiling import for_many_fits, for_one_fit
 from bugsgen.engines.nuts.density import Density
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.starts import Start
-from bugsgen.model.response_heads import Asymptotes
-
-jax.config.update("jax_enable_x64", True)
-jax.config.update("jax_platforms", "cpu")
-jax.config.update("jax_cpu_enable_async_dispatch", False)  # each chain computes in its own thread
 
 
 class NutsSampler:
-    def __init__(self, design: Design, starts: list[Start], warm_up: int, repeated: bool) -> None:
+    """The chains of one fit, tuned for the first of `acceptances`, and for the next on each retry."""
+
+    def __init__(
+        self, design: Design, starts: list[Start], warm_up: int, acceptances: Sequence[float], repeated: bool
+    ) -> None:
         compile_for = for_many_fits if repeated else for_one_fit
-        self.density = density = Density(design, starts[0])
-        compiled = compile_for(jax.value_and_grad(density.log_density), np.zeros(density.size))
+        # For this block alone, since a cluster's worker may run other people's JAX code too.
+        with jax.enable_x64(True), jax.default_device(jax.devices("cpu")[0]):
+            self.density = density = Density(design, starts[0])
+            compiled = compile_for(jax.value_and_grad(density.log_density), np.zeros(density.size))
+            self.expand = compile_for(density.expand, np.zeros(density.size), np.zeros(density.redrawn_shape))
 
         def gradient(position: np.ndarray) -> tuple[float, np.ndarray]:
-            value, slope = compiled(position)
+            with jax.enable_x64(True):  # the setting is each thread's own
+                value, slope = compiled(position)
             return float(value), np.asarray(slope)
 
-        self.expand = compile_for(density.expand, np.zeros(density.size), np.zeros(density.redrawn_shape))
-        # Between asymptotes a curve may grow steep without bound, and long steps diverge there.
-        steep = any(isinstance(block.head, Asymptotes) for block in design.model.sides[0].blocks)
+        self.acceptances = iter(acceptances)
+        first = next(self.acceptances)
         self.chains = [
-            Chain(gradient, density.position(start), warm_up, start.seed, 0.95 if steep else 0.8)
-            for start in starts
+            Chain(gradient, density.position(start), warm_up, start.seed, first) for start in starts
         ]
         self.generators = [np.random.default_rng([start.seed, 1]) for start in starts]
 
@@ -39,12 +42,18 @@ class NutsSampler:
         for chain in self.chains:
             chain.close()
 
+    def shorten_steps(self) -> None:
+        acceptance = next(self.acceptances)
+        for chain in self.chains:
+            chain.retune(acceptance)
+
     def warm_up(self, iterations: int) -> None:
         # Taking one step from each chain in turn keeps them all running.
         for _ in range(iterations):
             for chain in self.chains:
                 chain.step()
 
+    @jax.enable_x64(True)
     def sample(self, count: int, stride: int) -> list[Draws]:
         kept: list[list[Draws]] = [[] for _ in self.chains]
         for _ in range(count):
