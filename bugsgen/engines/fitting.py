@@ -6,6 +6,7 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from bugsgen.analysis.convergence import (
@@ -40,7 +41,7 @@ _ENGINES = {"jags": jags.prepare, "nuts": nuts.prepare}
 _CHAINS = 4
 _FIRST_CHECK = 200  # iterations after burn-in
 _DRAWS_KEPT = 1000  # a chain, in a run that finds its own length
-_GROWTH = 1.1
+_GROWTH = (1.1, 1.5)  # the least and the most, from one check to the next
 _BLOCK_SECONDS = 1.0
 _MOST_IN_BLOCK = 0.02  # of the store, which bounds the draws in transit
 
@@ -174,8 +175,10 @@ class _Run:
                 return "converged" if diagnosis.converged else "divergences"
             if self.overdue:
                 return "max_minutes"
-            length = math.ceil(self.store.iterations * _GROWTH)
-            self.watch.expected = max(self.watch.expected, self.burnin + math.ceil(length * _GROWTH))
+            # An early ESS is rough, so the next check comes after part of what it says is lacking.
+            lacking = self.standard.ess / np.nan_to_num(diagnosis.ess, nan=1).min()
+            length = math.ceil(self.store.iterations * np.clip(math.sqrt(lacking), *_GROWTH))
+            self.watch.expected = self.burnin + max(length, int(self.store.iterations * lacking))
 
     def _persons_are_ready(self) -> bool:
         """ArviZ checks the persons too. If only a few draws of very many fit, chance alone fails some."""

@@ -22,7 +22,6 @@ WORKER_ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "PJRT_NPROC": "1",
     "JAX_PLATFORMS": "cpu",
-    "JAX_CPU_ENABLE_ASYNC_DISPATCH": "0",
     # loky would replace a worker that grows by 300 MB, and its chains with it.
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
     # glibc would map and fault in a large gradient's scratch space anew on every call.

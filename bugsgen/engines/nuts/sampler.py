@@ -13,6 +13,19 @@ from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.starts import Start
 
 
+def _processor() -> jax.Device:
+    """The CPU, set to compute in each chain's own thread, which halves the time of a gradient.
+
+    JAX reads that setting once, as it starts, so the process gets its own value back.
+    """
+    setting = "jax_cpu_enable_async_dispatch"
+    before = jax.config.values[setting]
+    jax.config.update(setting, False)
+    device = jax.devices("cpu")[0]
+    jax.config.update(setting, before)
+    return device
+
+
 class NutsSampler:
     """The chains of one fit, tuned for the first of `acceptances`, and for the next on each retry."""
 
@@ -21,7 +34,7 @@ class NutsSampler:
     ) -> None:
         compile_for = for_many_fits if repeated else for_one_fit
         # For this block alone, since a cluster's worker may run other people's JAX code too.
-        with jax.enable_x64(True), jax.default_device(jax.devices("cpu")[0]):
+        with jax.enable_x64(True), jax.default_device(_processor()):
             self.density = density = Density(design, starts[0])
             compiled = compile_for(jax.value_and_grad(density.log_density), np.zeros(density.size))
             self.expand = compile_for(density.expand, np.zeros(density.size), np.zeros(density.redrawn_shape))
