@@ -112,7 +112,7 @@ class Literal(Printer):
                 return [f"{chance} <- {product}", f"{cell} ~ dbern({chance})"]
             case Binomial(trials=trials) if self.has_glm and glm_approximates(head):
                 return [f"{chance} <- 1 * ilogit({first})  {_NO_LINK}", f"{cell} ~ dbin({chance}, {trials})"]
-            case Poisson() if self.has_glm:
+            case Poisson() if self.has_glm and glm_approximates(head):
                 return [f"rate_{y}[j] <- 1 * exp({first})  {_NO_LINK}", f"{cell} ~ dpois(rate_{y}[j])"]
             case Binomial(trials=trials):
                 return [f"logit({chance}) <- {first}", f"{cell} ~ dbin({chance}, {trials})"]
