@@ -9,6 +9,7 @@ from support import ITEMS, simulated
 from tabling import JOINT, assert_cells, grid, read, saved
 
 import bugsgen
+from bugsgen.likelihood.identification import design_for
 
 pytestmark = pytest.mark.usefixtures("folder")
 ODD_TIMES = pytest.mark.filterwarnings("ignore:a typical time")
@@ -261,3 +262,12 @@ def test_a_listed_code_for_a_covariate_is_a_missing_covariate():
 def test_a_slip_in_the_first_row_is_not_taken_for_a_heading():
     with pytest.raises(bugsgen.DataError, match="'y' is not among the `scores`"):
         read("a,b\ny,N\nY,Y\n", "accuracy ~ rasch", scores={"N": 0, "Y": 1})
+
+
+def test_the_items_of_one_statement_share_their_lowest_code():
+    frame = pd.DataFrame({"a": [2, 3, 4, 4], "b": [1, 2, 3, 4], "c": [1, 2, 3, 3], "d": [2, 3, 2, 3]})
+    model = bugsgen.parse("accuracy ~ graded; accuracy[d] ~ graded")
+    with pytest.warns(bugsgen.DataWarning, match="nobody has the lowest code, 1, on a,"):
+        (side,) = design_for(model, frame).model.sides
+    found = {block.items: (block.options["lowest"], block.options["categories"]) for block in side.blocks}
+    assert found == {("a", "b"): (1, 4), ("c",): (1, 3), ("d",): (2, 2)}

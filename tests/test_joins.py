@@ -135,6 +135,18 @@ def test_a_header_with_a_line_break_keeps_its_item():
     assert_cells(data, [[1, 0]], [[2, 3]])
 
 
+def test_each_items_columns_can_be_named():
+    text = "DM1C,CM1T,CM2S,CM2T,other\n1,20,0,30,x\n"
+    keys = "; data { response = {Q1: DM1C, Q2: CM2S}; time = {q2: CM2T, q1: CM1T} }"
+    data = read(text, JOINT + keys)
+    assert data.items == ("Q1", "Q2")
+    assert_cells(data, [[1, 0]], [[20, 30]])
+    with pytest.raises(bugsgen.DataError, match="names no column for item 'Q3'"):
+        read(text, "items Q1 .. Q3;" + JOINT + keys)
+    with pytest.raises(bugsgen.DataError, match="would share the column 'CM1T'"):
+        read(text, JOINT + keys, time={"Q1": "CM1T", "Q2": "CM1T"})
+
+
 def test_responses_are_never_read_as_their_own_times():
     with pytest.raises(bugsgen.DataError, match="cannot hold both responses and times"):
         read("a,b\n1,0\n", time="{item}")
@@ -158,3 +170,18 @@ def test_labels_that_differ_in_case_are_one_level_or_two_as_the_model_says():
         read(text, model)
     assert read(text, model + ", levels = [F, M]").person_columns["sex"] == ("M", "F", "M")
     assert read(text, model + ", levels = [F, M, m]").person_columns["sex"] == ("M", "F", "m")
+
+
+def test_qmatrix_files_name_their_items_by_the_same_rule_and_key():
+    pd.DataFrame({"item": 7, "k": 1, "item_id": ["x", "y"]}).to_excel("a.xlsx", sheet_name="q", index=False)
+    with pd.ExcelWriter("b.xlsx") as book:
+        RESPONSES.to_excel(book, sheet_name="data")
+        pd.DataFrame({"item": ["Y", "X"], "u": [1, 0], "v": [0, 1]}).to_excel(
+            book, sheet_name="q", index=False
+        )
+    model = bugsgen.parse(
+        'qmatrix A from "a.xlsx"; qmatrix B from "b.xlsx"; accuracy ~ rasch(A); time ~ lognormal(B)\n'
+        "data { item = item_id; sheet = {qmatrix: q} }"
+    )
+    assert model.items == ("x", "y")
+    assert model.sides[1].loadings(model.items).tolist() == [[0, 1], [1, 0]]

@@ -12,6 +12,7 @@ from support import result_from, simulated, structure
 from tabling import grid, saved
 
 import bugsgen
+from bugsgen.files import set_edited_aside, write_own
 from bugsgen.likelihood.identification import design_for
 from bugsgen.saving import keep
 
@@ -46,6 +47,7 @@ def test_simulate_replaces_only_its_own_unedited_files(cli):
     [
         "",
         "scores = {Y: 1}",
+        'response = {i1: a, i2: "b;c", i3: d}',
         'decimal = ","; skip = 2; time_unit = ms',
     ],
 )
@@ -157,3 +159,14 @@ while not future.done():
 print(future.result())
 """)
     assert (ran.stdout, ran.stderr) == ("1\n", "")
+
+
+def test_an_edited_file_can_be_set_aside_where_long_work_must_not_be_refused():
+    paths = [Path("edited.csv"), Path("own.csv")]
+    write_own(dict.fromkeys(paths, "first"))
+    saved("edited.csv", "mine")
+    with pytest.warns(UserWarning, match="kept as edited.earlier.csv"):
+        set_edited_aside(paths)
+    write_own(dict.fromkeys(paths, "second"))
+    texts = {path.name: path.read_text() for path in Path().glob("[eo]*.csv")}
+    assert texts == {"edited.csv": "second", "own.csv": "second", "edited.earlier.csv": "mine"}

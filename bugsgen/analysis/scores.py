@@ -1,13 +1,13 @@
 """Persons' abilities and speeds: of those who were fitted, and of new ones."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bugsgen.analysis.posterior import Posterior, over_cohorts
-from bugsgen.data.reader import Source, read_data
+from bugsgen.data.newcomers import read_newcomers
+from bugsgen.data.reader import Source
 from bugsgen.errors import ModelError
 from bugsgen.likelihood.design import Cohort, Design
 from bugsgen.likelihood.integration import Conditional, Proposal, resample
@@ -21,7 +21,8 @@ def score(result: Result, data: Source | None = None, *, plausible: int = 0, **k
     """Each person's mean, SD, 95% interval and reliability on each trait, and `plausible` values.
 
     `data`, a DataFrame or a path, holds new persons; it is read by the fit's own data keys, which keyword
-    arguments override as for `read_data`. Without it, the persons are those of the fit.
+    arguments override as for `read_data`. Items or times that it lacks are missing.
+    Without it, the persons are those of the fit.
     """
     with opened(result) as tree:
         posterior = Posterior(tree)
@@ -29,7 +30,10 @@ def score(result: Result, data: Source | None = None, *, plausible: int = 0, **k
         if not 0 <= plausible <= most:
             raise ModelError(f"plausible must be from 0 to {most}")
         if data is not None:
-            return _new_persons(posterior, _design_of_new(posterior.design, data, keys), plausible)
+            model, fitted = posterior.design.model, posterior.design.data
+            return _new_persons(
+                posterior, Design(model, read_newcomers(data, model, fitted, keys)), plausible
+            )
         if unused := [key for key, value in keys.items() if value is not None]:
             raise ModelError(f"{unused[0]} would have no effect without the data of new persons")
         return fitted_persons(posterior, plausible)
@@ -38,13 +42,6 @@ def score(result: Result, data: Source | None = None, *, plausible: int = 0, **k
 def fitted_persons(posterior: Posterior, plausible: int = 0) -> pd.DataFrame:
     statistics = [_statistics(draws, plausible) for draws in posterior.person_chunks()]
     return _table(posterior, posterior.design, np.concatenate(statistics, axis=-1))
-
-
-def _design_of_new(fitted: Design, data: Source, keys: dict[str, Any]) -> Design:
-    model = fitted.model
-    on_persons = {name: each for name, each in model.regressions.items() if name not in model.located}
-    read = read_data(data, replace(model, regressions=on_persons), **keys)
-    return Design(model, replace(read, item_columns=fitted.data.item_columns))
 
 
 def _new_persons(posterior: Posterior, design: Design, plausible: int) -> pd.DataFrame:

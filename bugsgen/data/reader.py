@@ -46,21 +46,17 @@ def read_data(
     names. Other keyword arguments are the keys of the `data` block, and override the model's.
     """
     files = {"time_file": time_file, "person_file": person_file, "item_file": item_file}
-    return _read(source, model, files | keys, partial=False)
+    return read_sources(source, model, files | keys, partial=False)
 
 
-def read_new_persons(source: Source, model: Model, keys: Mapping[str, Any]) -> Data:
-    """As `read_data`, for persons to be scored from what they have: items or a whole side may be absent."""
-    return _read(source, model, keys, partial=True)
-
-
-def _read(source: Source | None, model: Model, given: Mapping[str, Any], *, partial: bool) -> Data:
+def read_sources(source: Source | None, model: Model, given: Mapping[str, Any], *, partial: bool) -> Data:
+    """`given` holds the other arguments of `read_data`. With `partial`, items or a side may be absent."""
     sources = {"file": source} | {key: given.get(key) for key in ("time_file", "person_file", "item_file")}
     keys = override(model.data, {key: value for key, value in given.items() if key not in sources})
     _check_keys(keys, [key for key in FILE_KEYS if given.get(key) is not None], sources)
     # The tables are gone before the doubts are looked for, which keeps the peak of memory low.
     data = _Reader(model, keys, sources, partial).read()
-    doubts = (*data.reading.doubts, *([] if partial else data_doubts(model, data)))
+    doubts = (*data.reading.doubts, *data_doubts(model, data))
     for doubt in doubts:
         warnings.warn(doubt, DataWarning, stacklevel=3)
     return replace(data, reading=replace(data.reading, doubts=doubts))
@@ -96,9 +92,7 @@ class _Reader:
         self.times = self.main if times is None or times is main else times
         self.tables = {ACCURACY: self.main, TIME: self.times}
         self.layout = (
-            Long(self.tables, keys, partial)
-            if keys.item
-            else Wide(self.tables, keys, self.covariates, partial)
+            Long(self.tables, keys, partial) if keys.item else Wide(self.tables, keys, model, partial)
         )
 
     def _table(self, file: str) -> Table | None:

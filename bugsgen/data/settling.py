@@ -73,8 +73,7 @@ def _term(term: Term, columns: Mapping[str, Sequence[str]]) -> Term:
 
 
 def _blocks(side: Side, data: Data, anchors: Sequence[Anchor]) -> Iterator[Block]:
-    cells = data.cells[side.role.name]
-    by_item = np.split(cells.value, np.searchsorted(cells.item, np.arange(1, len(data.items))))
+    by_item = [own.value for own in data.cells[side.role.name].by_item(len(data.items))]
     for block, members in zip(side.blocks, side.members(data.items), strict=True):
         codes = {data.items[at]: np.unique(by_item[at]) for at in members} if side.role == ACCURACY else {}
         parts = _by_categories(block, codes, anchors) if block.has_categories and codes else [block]
@@ -89,7 +88,11 @@ def _blocks(side: Side, data: Data, anchors: Sequence[Anchor]) -> Iterator[Block
 
 
 def _by_categories(block: Block, codes: Mapping[str, np.ndarray], anchors: Sequence[Anchor]) -> list[Block]:
-    """The block cut into items that have the same categories. An anchor keeps those of its calibration."""
+    """The block cut into items that have the same categories.
+
+    Its items share their lowest code, whether or not anyone chose it. An anchor keeps the categories of its
+    calibration.
+    """
     calibrated = {
         anchor.item: {key: each.options[key] for key in ("categories", "lowest") if key in each.options}
         for anchor in anchors
@@ -101,11 +104,14 @@ def _by_categories(block: Block, codes: Mapping[str, np.ndarray], anchors: Seque
     for item, own in codes.items():
         stated = calibrated.get(item, calibrated.get(None, {})) | dict(block.options)
         seen = pooled if common or not len(own) else own
-        lowest = stated.get("lowest", int(seen[0]) if len(seen) else 0)
+        lowest = stated.get("lowest", int(pooled[0]) if len(pooled) else 0)
         count = stated.get("categories", int(seen.max(initial=lowest)) - lowest + 1)
-        if "categories" not in stated and not 1 < count == len(seen) <= MOST_CATEGORIES:
+        if "categories" not in stated and ((np.diff(seen) > 1).any() or not 1 < count <= MOST_CATEGORIES):
+            whose, shown = f"item '{item}' has", seen
+            if count > MOST_CATEGORIES and len(seen) and seen[0] > lowest:  # the fault lies with another item
+                whose, shown = "these items have", pooled
             raise DataError(
-                f"item '{item}' has the codes {listing(f'{code:g}' for code in seen)}, which are not 2 to "
+                f"{whose} the codes {listing(f'{code:g}' for code in shown)}, which are not 2 to "
                 f"{MOST_CATEGORIES} categories without a gap. List a code for a missing response under "
                 "missing_response; if a category is unused, state the options categories and lowest",
                 block.place,

@@ -14,7 +14,7 @@ from bugsgen.data.values import Values
 from bugsgen.errors import DataError, listing
 from bugsgen.model.family import ACCURACY, TIME, Role
 from bugsgen.model.keys import IN_ORDER, DataKeys
-from bugsgen.model.model import Side
+from bugsgen.model.model import Model, Side
 from bugsgen.tables import BLANKS, Table, matcher
 
 KEYS = {ACCURACY: "response", TIME: "time"}
@@ -56,8 +56,12 @@ class Wide:
 
     tables: Mapping[Role, Table]
     keys: DataKeys
-    covariates: Sequence[str]
+    model: Model
     partial: bool
+
+    @property
+    def covariates(self) -> list[str]:
+        return [term.column for term in self.model.person_terms]
 
     @property
     def apart(self) -> bool:
@@ -74,10 +78,8 @@ class Wide:
     def free_columns(self, role: Role) -> list[int]:
         """The columns that are not ids, counts, covariates or row names."""
         table = self.tables[role]
-        taken = {
-            self.id_column(role),
-            *(table.find(name) for name in (self.keys.count, *self.covariates) if name),
-        }
+        taken = {table.find(name) for name in (self.keys.count, *self.covariates) if name}
+        taken.add(self.id_column(role))
         return [at for at, name in enumerate(table.header) if name and at not in taken]
 
     def matches(self, role: Role) -> dict[int, str]:
@@ -117,14 +119,12 @@ class Wide:
         names = [column_name(self.keys, role, item) for item in items]
         if self.partial:
             # Times that were kept apart may be named like the responses, and must not be taken from those.
-            taken = (
-                self.columns(ACCURACY, items)
-                if role == TIME and self.keys.time == (self.keys.response or _ITEM)
-                else []
-            )
-            return [
-                None if not self.apart and table.find(name) in taken else table.find(name) for name in names
-            ]
+            is_alike = self.keys.time == (self.keys.response or _ITEM)
+            are_responses = role == TIME and is_alike and len(self.model.sides) > 1 and not self.apart
+            found = [None if are_responses else table.find(name) for name in names]
+            # Without a header, one absent column would shift all that follow it.
+            if table.form.has_header or set(found) == {None}:
+                return found
         if isinstance(naming := _naming(self.keys, role), str):
             advice = f' (looked for as {key} = "{naming}"{advice})'
         columns = [table.require(name, self.keys.places.get(key), advice) for name in names]

@@ -45,6 +45,12 @@ def _encoding(value: Any) -> str:
     return str(value)
 
 
+def _columns(value: Any) -> str | dict[str, str]:
+    if isinstance(value, Mapping) and value:
+        return {_name(item): _name(column) for item, column in value.items()}
+    return _name(value)
+
+
 def _separator(value: Any) -> str:
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(_name(value), str(value))
     if not re.fullmatch(r"[\t !#-/:-@\\^|~]", separator):
@@ -98,8 +104,8 @@ _CONVERTERS: dict[type, dict[str, Callable[[Any], Any]]] = {
         "item_file": _path,
         "person": _name,
         "item": _name,
-        "response": _name,
-        "time": _name,
+        "response": _columns,
+        "time": _columns,
         "time_unit": one_of(TIME_UNITS),
         "missing_response": _codes,
         "missing_time": _codes,

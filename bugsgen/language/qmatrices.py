@@ -1,6 +1,7 @@
 """The four ways to write a Q-matrix, and the checks they share."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -33,7 +34,7 @@ def _entry(cell: str) -> int | None:
 
 
 def read_qmatrix(
-    source: Source, statement: Node, read: ReadTable, items: Sequence[str] | None, key: str | None = None
+    source: Source, statement: Node, read: ReadTable, items: Sequence[str] | None, key: str | None
 ) -> QMatrix:
     """The Q-matrix of a statement; `items` are those of an `items` statement, and `key` the data key item."""
     name, *body = statement.children
@@ -53,6 +54,13 @@ def read_qmatrix(
         raise source.error(header[0], "the table has a header and no rows")
     cells = [[text(cell) for cell in row] for row in (header, *rows)]
     return _from_table(text(name), place, cells, lambda r, c: source.place(body[r + 1].children[c]), items)
+
+
+def respelled(qmatrix: QMatrix, items: Sequence[str]) -> QMatrix:
+    """A Q-matrix with its items spelled as these are, which another one may have named."""
+    match = matcher(items)
+    named = tuple(match(item) or item for item in qmatrix.items or ())
+    return replace(qmatrix, items=named) if named and len(set(named)) == len(named) else qmatrix
 
 
 def _from_lists(

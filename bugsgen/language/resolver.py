@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from bugsgen.language.items import item_list
 from bugsgen.language.keys import convert, one_of
 from bugsgen.language.measurements import read_side
 from bugsgen.language.priors import read_prior
-from bugsgen.language.qmatrices import read_qmatrix
+from bugsgen.language.qmatrices import read_qmatrix, respelled
 from bugsgen.language.scopes import Scope, block_scope, scope_of, varied
 from bugsgen.language.structure import read_dif, read_regression, read_term
 from bugsgen.language.syntax import Node, Source, text
@@ -81,8 +82,10 @@ class _Builder:
                 self.unused[kind, key] = self.source.error(statement.children[0], cause.split("; choose")[0])
         return found
 
-    def table(self, node: Node) -> Table:
-        return read_table(self.folder / text(node), self.source.place(node), self.data.encoding)
+    def table(self, statement: str, node: Node) -> Table:
+        """The file that a `qmatrix` or `fix` statement names."""
+        path, place = self.folder / text(node), self.source.place(node)
+        return read_table(path, place, self.data.encoding, self.data.form(statement))
 
     def build(self, name: str) -> Model:
         model = self.with_priors(self.with_structure(self.measured(name)))
@@ -114,10 +117,11 @@ class _Builder:
         listed = self.scope.get(("items", "items"))
         items = tuple(item_list(self.source, listed.children)) if listed else None
         qmatrices = {
-            label: read_qmatrix(self.source, node, self.table, items)
+            label: read_qmatrix(self.source, node, partial(self.table, "qmatrix"), items, self.data.item)
             for label, node in self.of_kind("qmatrix").items()
         }
         items = items or next((q.items for q in qmatrices.values() if q.items), None)
+        qmatrices = {label: respelled(qmatrix, items or ()) for label, qmatrix in qmatrices.items()}
         measurements = self.of_kind("measurement").values()
         sides = tuple(
             read_side(self.source, role, lines, qmatrices)
@@ -149,7 +153,9 @@ class _Builder:
     def anchors(self, model: Model) -> tuple[Anchor, ...]:
         """From files, then for all items, then one by one: the later holds where two name the same entry."""
         owners = {name: side for side in model.sides for name in side.parameters}
-        reader = AnchorReader(self.source, self.folder, self.table, self.data.item, _saved_model)
+        reader = AnchorReader(
+            self.source, self.folder, partial(self.table, "fix"), self.data.item, _saved_model
+        )
         anchors = [
             anchor
             for name, node in self.suited("fix", owners)

@@ -1,9 +1,9 @@
 """A model as text that needs no other file, so that a result can carry it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from bugsgen.model.block import Block
-from bugsgen.model.keys import DataKeys
+from bugsgen.model.keys import DATA_FILES, MARK_KEYS, DataKeys
 from bugsgen.model.model import Model, Side
 from bugsgen.model.priors import spell, stated
 from bugsgen.model.structure import Term
@@ -75,9 +75,24 @@ def _covariate(term: Term) -> str:
 
 
 def _coding(keys: DataKeys) -> list[str]:
-    lines = [f"  {key} = {quote(text)}" for key in _CODING_KEYS if (text := getattr(keys, key))]
-    lines += [f"  {key} = [{_names(getattr(keys, key))}]" for key in ("missing_response", "missing_time")]
+    """The keys by which new persons are read. Sheets and rows to skip belong to one file alone."""
+    values = {key: _value(value) for key in _CODING_KEYS if (value := getattr(keys, key))}
+    values |= {key: f"[{_names(getattr(keys, key))}]" for key in ("missing_response", "missing_time")}
+    if keys.missing_covariate:
+        values["missing_covariate"] = f"[{_names(keys.missing_covariate)}]"
     if keys.scores:
-        pairs = (f"{quote(label)}: {spell(score)}" for label, score in keys.scores.items())
-        lines.append(f"  scores = {{{', '.join(pairs)}}}")
-    return lines
+        values["scores"] = _value({label: spell(score) for label, score in keys.scores.items()}, quoted=False)
+    by_file = {key: getattr(keys, key) for key in MARK_KEYS}
+    by_file["widths"] = {file: " ".join(map(str, widths)) for file, widths in keys.widths.items()}
+    for key, given in by_file.items():
+        if own := {file: value for file, value in given.items() if file in DATA_FILES}:
+            values[key] = _value(own)
+    return [f"  {key} = {value}" for key, value in values.items()]
+
+
+def _value(value: str | Mapping[str, str], *, quoted: bool = True) -> str:
+    if isinstance(value, str):
+        return quote(value) if quoted else value
+    return (
+        "{" + ", ".join(f"{quote(key)}: {_value(each, quoted=quoted)}" for key, each in value.items()) + "}"
+    )

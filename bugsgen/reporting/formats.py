@@ -2,12 +2,9 @@
 
 import math
 import re
-from collections.abc import Mapping
-from pathlib import Path
 
 import pandas as pd
 
-from bugsgen.files import prepare_folder, write_text
 from bugsgen.tables import inert
 
 _DECIMALS = {"ess_bulk": 0, "ess_tail": 0, "z": 1} | dict.fromkeys(
@@ -96,10 +93,3 @@ def as_latex(table: pd.DataFrame) -> str:
     alignment = "".join("r" if right else "l" for right in numeric)
     lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", line(header), r"\midrule", *map(line, rows)]
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
-
-
-def export(tables: Mapping[str, pd.DataFrame], folder: Path) -> None:
-    prepare_folder(folder)
-    for name, table in tables.items():
-        write_text(folder / f"{name}.csv", as_csv(table))
-        write_text(folder / f"{name}.tex", as_latex(table))

@@ -11,6 +11,7 @@ import pandas as pd
 
 from bugsgen.analysis.checks import LEVEL
 from bugsgen.analysis.comparison import difference, halves, open_all, ranking
+from bugsgen.analysis.keying import reversed_items
 from bugsgen.analysis.posterior import Posterior
 from bugsgen.analysis.summaries import TABLES, Tables
 from bugsgen.data.doubts import data_doubts
@@ -73,7 +74,7 @@ def _fit_context(posterior: Posterior) -> dict[str, Any]:
         "data": str(design.data),
         "model": str(design.model),
         "constraints": constraints(design.layout),
-        "doubts": data_doubts(design.model, design.data) + doubts(design),
+        "doubts": data_doubts(design.model, design.data) + doubts(design) + reversed_items(posterior.result),
         "tables": tables,
         "flagged_shares": {name.removeprefix("flagged_"): share for name, share in flags.mean().items()},
         "aberrant": aberrant.sort_values(list(aberrant.filter(regex="^p_"))[::-1]),

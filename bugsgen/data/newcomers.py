@@ -1,0 +1,38 @@
+"""The data of new persons, read by the coding of a fit and held against that fit's own data."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bugsgen.data.dataset import Data
+from bugsgen.data.reader import Source, read_sources
+from bugsgen.errors import DataError
+from bugsgen.model.family import TIME
+from bugsgen.model.model import Model
+
+_MOST_FACTOR = 20  # by which new times may be longer or shorter: units differ by 60 or more
+
+
+def read_newcomers(source: Source, model: Model, fitted: Data, keys: Mapping[str, Any]) -> Data:
+    """As `read_data`, but from what the persons have: items, or all their times, may be absent."""
+    on_persons = {name: each for name, each in model.regressions.items() if name not in model.located}
+    data = read_sources(source, replace(model, regressions=on_persons), keys, partial=True)
+    if TIME.name in data.cells and keys.get("time_unit") is None:
+        _check_unit(data, fitted)
+    return replace(data, item_columns=fitted.item_columns)
+
+
+def _check_unit(data: Data, fitted: Data) -> None:
+    new, old = (each.cells[TIME.name] for each in (data, fitted))
+    counts = np.bincount(old.item, minlength=len(fitted.items))
+    means = np.bincount(old.item, old.value, len(counts)) / np.maximum(counts, 1)
+    departures = (new.value - means[new.item])[counts[new.item] > 0]
+    if len(departures) and abs(shift := np.median(departures)) > math.log(_MOST_FACTOR):
+        raise DataError(
+            f"read in {data.keys.time_unit}, the new times are about {math.exp(abs(shift)):,.0f} times as "
+            f"{'long' if shift > 0 else 'short'} as those of the fit; state their unit with --time-unit "
+            "(in Python, time_unit), even if it is the same"
+        )
