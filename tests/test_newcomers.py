@@ -34,7 +34,7 @@ def test_times_in_another_unit_are_refused_until_it_is_stated(cli, factor, unit)
 
 @pytest.mark.parametrize(
     ("absent", "family"),
-    [(TIMES, "lognormal"), (["i7", "i7_time"], "lognormal"), (TIMES, "gamma"), (ITEMS, "lognormal")],
+    [(TIMES, "lognormal"), (["i7", "i7_time"], "lognormal"), (TIMES, "gamma")],
 )
 def test_an_absent_column_is_a_column_of_missing_cells(absent, family):
     result = fitted(JOINT.replace("lognormal", family))
@@ -47,8 +47,8 @@ def test_an_absent_column_is_a_column_of_missing_cells(absent, family):
         np.testing.assert_allclose(
             scores.filter(regex="_mean|_sd"), expected.filter(regex="_mean|_sd"), atol=0.1
         )
-    with pytest.raises(bugsgen.DataError, match="no cell of the model's items"):
-        bugsgen.score(result, NEW.add_prefix("x"))
+    with pytest.raises(bugsgen.DataError, match="every accuracy cell is missing"):
+        bugsgen.score(result, NEW[TIMES])
 
 
 @pytest.mark.parametrize("time", ["{item}", "in_order"])

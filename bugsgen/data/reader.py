@@ -50,7 +50,7 @@ def read_data(
 
 
 def read_sources(source: Source | None, model: Model, given: Mapping[str, Any], *, partial: bool) -> Data:
-    """`given` holds the other arguments of `read_data`. With `partial`, items or a side may be absent."""
+    """`given` holds the other arguments of `read_data`. With `partial`, items or the times may be absent."""
     sources = {"file": source} | {key: given.get(key) for key in ("time_file", "person_file", "item_file")}
     keys = override(model.data, {key: value for key, value in given.items() if key not in sources})
     _check_keys(keys, [key for key in FILE_KEYS if given.get(key) is not None], sources)
@@ -137,8 +137,6 @@ class _Reader:
         for side in model.sides:
             other = entries.get(ACCURACY) if self.times is self.main else None
             entries[side.role] = self._entries(side, items, other)
-        if not any(len(each.cells) for each in entries.values()):
-            raise DataError("it has no cell of the model's items", self.main.source)
         persons = self._persons(entries)
         by_person = self._table("person_file") if model.person_terms else None
         by_item = self._table("item_file") if model.item_terms else None
@@ -176,6 +174,9 @@ class _Reader:
         """A side's cells, with a note or a doubt on those that are absent or became missing."""
         values, table = Values(side.role, self.keys), self.tables[side.role]
         entries = self.layout.entries(side, items, values, other)
+        # New persons may lack their times, but without any response the columns are likelier misnamed.
+        if not len(entries.cells) and (not self.partial or side is self.model.sides[0]):
+            raise DataError(f"every {side.role.name} cell is missing", table.source)
         if self.partial:
             counts = np.bincount(entries.cells.item, minlength=len(items))
             if len(entries.columns) < (1 if self.keys.item else len(items)):
@@ -183,8 +184,6 @@ class _Reader:
                 self.doubts.append(
                     f"{table.source} has no {values.kind}s for {absent}; the scores rest on the rest"
                 )
-        elif not len(entries.cells):
-            raise DataError(f"every {side.role.name} cell is missing", table.source)
         if values.zero_times:
             self.notes.append(f"{values.zero_times:,} times of zero count as missing")
         if values.declared:
