@@ -12,7 +12,7 @@ import pandas as pd
 import bugsgen
 
 DESIGN = Path(__file__).with_suffix(".irt")
-KEYS = {"engine": "nuts", "chains": 2, "burnin": 200, "draws": 400}
+KEYS = {"engine": "nuts", "chains": 2, "burnin": 150, "ess": 100}
 
 
 def kind(parameter):

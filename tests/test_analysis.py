@@ -111,6 +111,13 @@ def test_speeds_alone_are_integrated_exactly_with_groups_and_covariates():
         assert tree["log_likelihood"]["marginal"][0, 5, person] == pytest.approx(expected)
 
 
+def test_a_group_of_new_persons_without_responses_is_scored_from_its_times():
+    result, frame = result_from(design_for(*case("groups"))), table("groups", seed=5)[:4]
+    frame.loc[frame["sex"] == "F", ITEMS] = np.nan
+    sd = bugsgen.score(result, frame)["theta[general]_sd"].to_numpy()
+    assert sd[::2].min() > sd[1::2].max()
+
+
 @pytest.mark.parametrize("name", ["sequential", "weibull"])
 def test_new_persons_get_the_posterior_of_brute_force_quadrature(name):
     design, frame = design_for(*case(name)), table(name, seed=5)[:3]

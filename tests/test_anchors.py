@@ -88,7 +88,9 @@ def test_an_anchor_keeps_its_codes(cli, file):
     (block,) = found.model.sides[0].blocks
     assert (block.options["lowest"], block.options["categories"]) == (0, 4)
     np.testing.assert_allclose(found.layout.item_variables["gap"].fixed, old["gap"])
-    with pytest.raises(bugsgen.DataError, match="item 'i1' has 4, which is not a whole number from 0 to 3"):
+    with pytest.raises(
+        bugsgen.DataError, match=r"'i1' has 4, which is not .* 0 to 3, the codes of its anchor"
+    ):
         design(text, GRADED.assign(**{item: GRADED[item] + 1 for item in ITEMS}))
 
 

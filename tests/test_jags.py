@@ -116,7 +116,7 @@ def test_without_cells_the_code_gives_the_stated_priors(form, line, loose, monke
         return
     # Huang and Wand's two properties: half-t SDs, and uniform correlations.
     sd = np.sqrt(np.diagonal(ours, axis1=1, axis2=2))
-    for k, scale in enumerate([2.5, 2.5, 1]):
+    for k, scale in enumerate([0.7, 0.7, 0.2]):
         assert stats.kstest(2 * stats.t(2, scale=scale).cdf(sd[:, k]) - 1, "uniform").pvalue > 1e-3
         correlation = ours[:, k, k - 1] / (sd[:, k] * sd[:, k - 1])
         assert stats.kstest(correlation, stats.uniform(-1, 2).cdf).pvalue > 1e-3

@@ -178,7 +178,7 @@ def test_an_error_inside_a_chain_is_raised():
 
 def test_without_the_extra_it_gives_the_install_command(monkeypatch):
     monkeypatch.setattr("bugsgen.engines.nuts.job.find_spec", lambda _: None)
-    with pytest.raises(bugsgen.EngineError, match=r"pip install .*\[nuts\]"):
+    with pytest.raises(bugsgen.EngineError, match=r"pip install .*\[nuts\].*Intel Mac"):
         fit()
 
 

@@ -33,7 +33,7 @@ def test_the_defaults_and_the_papers():
         "relative(a) ~ normal(1, var=1)",
         "omega^-1 ~ half_t(1, df=3)",
         "per_sd(beta_theta) ~ normal(0, var=6.25)",
-        "Sigma_person ~ huang_wand([2.5, 1], nu=2)",
+        "Sigma_person ~ huang_wand([0.7, 0.2], nu=2)",
         "Sigma_item ~ huang_wand([2.5, 1], nu=2)",
     ]
     assert statements(JOINT + "prior paper") == [

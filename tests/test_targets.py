@@ -180,7 +180,7 @@ def fitted(name):
 @pytest.mark.parametrize("name", ["ua_us", pytest.param("ma_us", marks=pytest.mark.telling), "accuracy"])
 @pytest.mark.parametrize("to", TARGETS)
 def test_a_collected_run_agrees_with_fit(tmp_path, to, name):
-    burnin, thin = {"nimble": (5000, 150), "stan": (500, 2)}.get(to, (1000, 20))
+    burnin, thin = {"nimble": (5000, 150), "stan": (500, 2)}.get(to, (1000, 32))
     theirs = run(tmp_path, to, name, simulated(persons=40), seed=1, burnin=burnin, draws=2000, thin=thin)
     assert_same_posterior(theirs, fitted(name))
 

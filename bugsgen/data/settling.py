@@ -81,9 +81,12 @@ def _blocks(side: Side, data: Data, anchors: Sequence[Anchor]) -> Iterator[Block
             for item in (part.items or codes) if codes else ():
                 wrong, support = part.unsupported(codes[item])
                 if wrong.any():
-                    raise DataError(
-                        f"item '{item}' has {codes[item][wrong][0]:g}, which is not {support}", part.place
-                    )
+                    cause = f"item '{item}' has {codes[item][wrong][0]:g}, which is not {support}"
+                    if anchor := next(
+                        (each for each in anchors if each.item == item and each.calibrated), None
+                    ):
+                        raise DataError(f"{cause}, the codes of its anchor", anchor.place)
+                    raise DataError(cause, part.place)
             yield part
 
 

@@ -59,7 +59,7 @@ class Conditional:
             self.curvature = self.curvature - self.coupling.T @ self.exact_covariance @ self.coupling
 
     def log_likelihood(self, traits: np.ndarray) -> np.ndarray:
-        cohort, total = self.cohort, np.zeros(traits.shape[-1], traits.dtype)
+        cohort, total = self.cohort, np.zeros((*traits.shape[:-2], traits.shape[-1]), traits.dtype)
         for side in self.sides:
             total = total + cohort.log_likelihood(np, side, self.own, traits[..., cohort.model.span(side), :])
         return total

@@ -19,7 +19,10 @@ class Role:
     dim: str  # the result's name for the trait's dimensions
     location: Parameter  # the item parameter that joins the item hierarchy
     direction: int  # how the outcome moves with the trait
-    scale: float  # a large SD for its traits and locations, which their default priors take
+    # The scales of the default Huang-Wand priors. One far above a trait's SD would count against high
+    # correlations, so the traits' is a modest SD; the tail is heavy enough for several times that.
+    trait_scale: float
+    location_scale: float
 
     @property
     def mean_name(self) -> str:
@@ -32,8 +35,10 @@ class Role:
 
 _EASINESS = Parameter("d", "easiness", Normal(0, variance=25), paper_prior=Normal(0, variance=2))
 _INTENSITY = Parameter("xi", "time intensity", Normal(4, variance=25), paper_prior=Normal(4.3, variance=2))
-ACCURACY = Role("accuracy", "Y", "theta", "ability", _EASINESS, direction=1, scale=2.5)
-TIME = Role("time", "logT", "tau", "speed", _INTENSITY, direction=-1, scale=1)
+ACCURACY = Role(
+    "accuracy", "Y", "theta", "ability", _EASINESS, direction=1, trait_scale=0.7, location_scale=2.5
+)
+TIME = Role("time", "logT", "tau", "speed", _INTENSITY, direction=-1, trait_scale=0.2, location_scale=1)
 
 
 @dataclass(frozen=True)

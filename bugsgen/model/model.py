@@ -160,8 +160,8 @@ class Model:
         priors |= {f"dif_{name}": _DIF_PRIOR for name in self.dif}
         priors |= {"mu_person": _MEAN_PRIOR} if self.has_means else {}
         scales = {
-            "Sigma_person": tuple(side.role.scale for side in self.sides for _ in side.dimensions),
-            "Sigma_item": tuple(self.located[name].role.scale for name in self.hierarchy),
+            "Sigma_person": tuple(side.role.trait_scale for side in self.sides for _ in side.dimensions),
+            "Sigma_item": tuple(self.located[name].role.location_scale for name in self.hierarchy),
         }
         for name, scale in scales.items():
             if scale:

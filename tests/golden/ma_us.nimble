@@ -5,7 +5,7 @@
 #   mu_d ~ normal(0, var=25)
 #   mu_xi ~ normal(4, var=25)
 #   omega^-1 ~ half_t(1, df=3)
-#   Sigma_person ~ huang_wand([2.5, 2.5, 1], nu=2)
+#   Sigma_person ~ huang_wand([0.7, 0.7, 0.2], nu=2)
 #   Sigma_item ~ huang_wand([2.5, 1], nu=2)
 code <- nimbleCode({
   # logit P(Y[n,i] = 1) = sum_k q[i,k] theta[n,k] + d[i]
@@ -63,12 +63,12 @@ code <- nimbleCode({
       R_item[k, l] <- 4 * g_item[k] * equals(k, l)
     }
   }
-  # Sigma_person ~ huang_wand([2.5, 2.5, 1], nu=2)
+  # Sigma_person ~ huang_wand([0.7, 0.7, 0.2], nu=2)
   Omega_person[1:3, 1:3] ~ dwish(R_person[1:3, 1:3], 4)
   Sigma_person[1:3, 1:3] <- inverse(Omega_person[1:3, 1:3])
-  g_person[1] ~ dgamma(0.5, 0.16)
-  g_person[2] ~ dgamma(0.5, 0.16)
-  g_person[3] ~ dgamma(0.5, 1)
+  g_person[1] ~ dgamma(0.5, 2.04081632653061)
+  g_person[2] ~ dgamma(0.5, 2.04081632653061)
+  g_person[3] ~ dgamma(0.5, 25)
   for (k in 1:3) {
     for (l in 1:3) {
       R_person[k, l] <- 4 * g_person[k] * equals(k, l)

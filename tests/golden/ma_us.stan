@@ -7,7 +7,7 @@
 //   mu_d ~ normal(0, var=25)
 //   mu_xi ~ normal(4, var=25)
 //   omega^-1 ~ half_t(1, df=3)
-//   Sigma_person ~ huang_wand([2.5, 2.5, 1], nu=2)
+//   Sigma_person ~ huang_wand([0.7, 0.7, 0.2], nu=2)
 //   Sigma_item ~ huang_wand([2.5, 1], nu=2)
 functions {
   // Positions in a matrix that is flattened by columns
@@ -69,7 +69,7 @@ model {
   target += multi_normal_cholesky_lpdf(centred | zeros_vector(2), L_item);
   L_item ~ huang_wand_cholesky([2.5, 1], 2);
   to_vector(z) ~ std_normal();
-  L_person ~ huang_wand_cholesky([2.5, 2.5, 1], 2);
+  L_person ~ huang_wand_cholesky([0.7, 0.7, 0.2], 2);
   omega_inv1 ~ student_t(3, 0, 1);  // omega^-1 ~ half_t(1, df=3)
   mu_d ~ normal(0, sqrt(25));  // mu_d ~ normal(0, var=25)
   mu_xi ~ normal(4, sqrt(25));  // mu_xi ~ normal(4, var=25)

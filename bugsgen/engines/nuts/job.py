@@ -20,7 +20,7 @@ def prepare(design: Design, starts: list[Start], keys: SampleKeys, *, literal: b
     if not (find_spec("nutpie") and find_spec("jax")):
         raise EngineError(
             'the nuts engine needs the extra bugsgen[nuts]. In a clone run `pip install ".[nuts]"`, '
-            "or anywhere `pip install nutpie jax`."
+            "on any system but an Intel Mac, for which JAX has no wheel."
         )
     if literal:
         raise ModelError("literal is a form of the JAGS code; the nuts engine has none")
