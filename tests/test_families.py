@@ -178,7 +178,7 @@ def test_the_other_tools_run_it_with_our_deviance(tmp_path, name, to):
     assert np.isfinite(bugsgen.summary(result)["mean"]).all()
 
 
-_TELLING = ("poisson", "many_trials", "twopl", "graded", "groups", "one_item", "calibrated")
+_TELLING = ("poisson", "many_trials", "graded", "partial_credit", "anchored", "calibrated")
 
 
 @pytest.mark.slow

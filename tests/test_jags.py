@@ -131,7 +131,6 @@ def test_only_weakly_measured_traits_of_many_persons_leave_the_wishart():
 
 
 @pytest.mark.slow
-@pytest.mark.telling
 def test_traits_that_are_not_centred_have_the_same_posterior(monkeypatch):
     monkeypatch.setattr("bugsgen.targets.centring._MANY_PERSONS", 0)
     model, frame = structure("ma_ms"), simulated(persons=60)

@@ -177,7 +177,7 @@ def fitted(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["ua_us", pytest.param("ma_us", marks=pytest.mark.telling), "accuracy"])
+@pytest.mark.parametrize("name", ["ua_us", "ma_us", "accuracy"])
 @pytest.mark.parametrize("to", TARGETS)
 def test_a_collected_run_agrees_with_fit(tmp_path, to, name):
     burnin, thin = {"nimble": (5000, 150), "stan": (500, 2)}.get(to, (1000, 32))
