@@ -54,9 +54,8 @@ class JagsChain:
         pyjags = _import_pyjags()
         for module in ("basemod", "bugs", *program.jags_modules):  # glm is used only if it comes last
             pyjags.load_module(module)
-        if (
-            program.jags_modules
-        ):  # Holmes-Held would take each item's slopes apart, scanning all nodes for each
+        if program.jags_modules:
+            # Holmes-Held would take each item's slopes apart, scanning all nodes for each.
             pyjags.console.Console.setFactoryActive("glm::Holmes-Held", pyjags.console.SAMPLER_FACTORY, False)
         self.shapes = dict(program.design.shapes)
         self.stride, self.held_bytes = 0, 0  # of the monitors

@@ -119,10 +119,13 @@ def _slope_signs(design: Design, side: Side, standardised: np.ndarray) -> np.nda
         may_turn |= variable.free.any(axis=1) & isinstance(design.model.priors[name], Normal)
         slopes[np.nansum(variable.fixed, axis=1) < 0] = -1
     slopes[may_turn & (q @ layout.pinning(side).any(axis=0) > 0)] = 0
-    for _ in range(_SIGN_STEPS if may_turn.any() else 0):
+    if not may_turn.any():
+        return slopes
+    loads_by_cell = q.T[:, cells.item]
+    for _ in range(_SIGN_STEPS):
         evidence = slopes[cells.item] * standardised
         rest = np.zeros(len(cells))  # of a person's evidence on the cell's dimensions
-        for loads in q.T[:, cells.item]:
+        for loads in loads_by_cell:
             rest += loads * (np.bincount(cells.person, loads * evidence)[cells.person] - evidence)
         agreement = np.bincount(cells.item, standardised * rest, len(q))
         typical = q @ (abs(agreement) @ q / q.sum(axis=0)) / q.sum(axis=1)

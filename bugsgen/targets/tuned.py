@@ -231,9 +231,8 @@ class Tuned(Literal):
             centred = [draw[self.raw_name(name)] - design.item_means(draw, name) for name in model.hierarchy]
             normals.append((np.column_stack(centred), draw["Sigma_item"]))
         total = super().extra_deviance(draw) + np.sum(draw.get("row_deviance", 0))
-        total -= (
-            2 * len(person) * np.log(draw.get("s", 1)).sum()
-        )  # folders from version 0.2 scaled traits by s
+        # Folders from version 0.2 scaled their traits by s.
+        total -= 2 * len(person) * np.log(draw.get("s", 1)).sum()
         for rows, covariance in normals:
             total += len(rows) * np.linalg.slogdet(2 * np.pi * covariance)[1]
             total += np.vdot(rows @ precision(covariance), rows)
