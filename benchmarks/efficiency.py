@@ -17,7 +17,7 @@ import bugsgen
 from bugsgen.analysis.convergence import PAPER, diagnose
 from bugsgen.data.dataset import Cells
 from bugsgen.engines.processes import WORKER_ENVIRONMENT
-from bugsgen.likelihood.identification import design_for
+from bugsgen.likelihood.preparation import design_for
 from bugsgen.results import build_result
 
 NUTS_LENGTHS = {"chains": 2, "burnin": 300, "draws": 1000}

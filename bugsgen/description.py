@@ -6,11 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from bugsgen.data.dataset import Data
-from bugsgen.data.reader import Source
+from bugsgen.data.reader import Tabular
 from bugsgen.errors import DataWarning, listing
 from bugsgen.families import FAMILIES
 from bugsgen.language.measurements import options_of
-from bugsgen.likelihood.identification import constraints, design_for, doubts
+from bugsgen.likelihood.identification import constraints, doubts
+from bugsgen.likelihood.preparation import design_for
 from bugsgen.model.block import Block
 from bugsgen.model.family import ACCURACY, TIME, Family
 from bugsgen.model.layout import Layout
@@ -21,7 +22,7 @@ from bugsgen.tables import to_number
 _MOST_CODES = 10  # to be listed one by one
 
 
-def check(model: Model, data: Data | Source | None = None) -> str:
+def check(model: Model, data: Data | Tabular | None = None) -> str:
     """Validate a model with its data, and describe the equations, priors, identification and data."""
     if data is None and model.data.file is None and model.data.time_file is None:
         return f"{_describe(Layout(model))}\nData\n  none given"

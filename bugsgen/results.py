@@ -3,8 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from os import PathLike
 from pathlib import Path
@@ -13,13 +12,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bugsgen.data.dataset import Cells, Data
 from bugsgen.errors import DataError, listing
 from bugsgen.files import replacing
-from bugsgen.language.loader import parse
-from bugsgen.language.writer import standalone
 from bugsgen.likelihood.derived import reported
 from bugsgen.likelihood.design import Design
+from bugsgen.likelihood.serialising import packed, saved_layout, unpacked
 from bugsgen.model.layout import Layout
 
 FORMAT_VERSION = 1
@@ -43,14 +40,16 @@ def build_result(design: Design, draws: Mapping[str, np.ndarray], **facts: Any) 
         name: (("chain", "draw", *dims), values) for name, (dims, values) in reported(design, draws).items()
     }
     posterior = xr.Dataset(variables, coords=sample_coords | design.coords)
-    attrs = {
-        _FORMAT: FORMAT_VERSION,
-        "name": design.model.name,
-        "source": design.model.source,
-        "model": standalone(design.model),
-        "versions": json.dumps(_versions()),
+    texts, arrays = packed(design)
+    observed = {side.role.outcome: arrays.pop(side.role.outcome) for side in design.model.sides}
+    groups = {
+        "/": xr.Dataset(
+            attrs={_FORMAT: FORMAT_VERSION, **texts, "versions": json.dumps(_versions()), **facts}
+        ),
+        "posterior": posterior,
+        "observed_data": xr.Dataset(observed),
+        "constant_data": xr.Dataset(arrays),
     }
-    groups = {"/": xr.Dataset(attrs=attrs | facts), "posterior": posterior, **_data_groups(design)}
     if "diverging" in draws:
         stats = xr.Dataset({name: (("chain", "draw"), draws[name]) for name in SAMPLE_STATS}, sample_coords)
         groups["sample_stats"] = stats.assign(
@@ -59,54 +58,15 @@ def build_result(design: Design, draws: Mapping[str, np.ndarray], **facts: Any) 
     return xr.DataTree.from_dict(groups)
 
 
-def _data_groups(design: Design) -> dict[str, xr.Dataset]:
-    model, data = design.model, design.data
-    observed = xr.Dataset()
-    constant = xr.Dataset(coords={"person": list(data.persons), "item": list(data.items)})
-    for side in model.sides:
-        outcome, cells = side.role.outcome, data.cells[side.role.name]
-        observed[outcome] = (f"{outcome}_cell", cells.value)
-        constant[f"{outcome}_person"] = (f"{outcome}_cell", cells.person.astype(np.int32))
-        constant[f"{outcome}_item"] = (f"{outcome}_cell", cells.item.astype(np.int32))
-        constant.coords[side.role.dim] = list(side.dimensions)
-        constant[f"q_{side.role.trait}"] = (
-            ("item", side.role.dim),
-            side.loadings(data.items).astype(np.int8),
-        )
-    for kind, columns in (("person", data.person_columns), ("item", data.item_columns)):
-        if columns:
-            constant.coords[f"{kind}_column"] = list(columns)
-            constant[f"{kind}_covariates"] = ((f"{kind}_column", kind), np.array(list(columns.values())))
-    return {"observed_data": observed, "constant_data": constant}
-
-
-@lru_cache(maxsize=8)
-def _parsed(text: str) -> Layout:
-    return Layout(parse(text))
-
-
 def layout_of(result: xr.DataTree) -> Layout:
-    return _parsed(result.attrs["model"])
+    return saved_layout(result.attrs["model"])
 
 
 def design_of(result: xr.DataTree) -> Design:
     """The model and the data that a result holds."""
-    model = replace(layout_of(result).model, name=result.attrs["name"])
-    observed, constant = (result.children[group].dataset for group in ("observed_data", "constant_data"))
-    cells = {
-        side.role.name: Cells(
-            constant[f"{side.role.outcome}_person"].values.astype(int),
-            constant[f"{side.role.outcome}_item"].values.astype(int),
-            observed[side.role.outcome].values,
-        )
-        for side in model.sides
-    }
-    columns = [
-        {row[f"{kind}_column"].item(): tuple(row.values.tolist()) for row in constant.get(name, ())}
-        for kind, name in (("person", "person_covariates"), ("item", "item_covariates"))
-    ]
-    persons = tuple(constant["person"].values.tolist())
-    return Design(model, Data(persons, model.items or (), cells, model.data, *columns))
+    groups = (result.children[group].variables for group in ("observed_data", "constant_data"))
+    arrays = {str(name): each.values for variables in groups for name, each in variables.items()}
+    return unpacked({str(key): value for key, value in result.attrs.items()}, arrays)
 
 
 @cache

@@ -10,6 +10,7 @@ from scipy import special, stats
 import bugsgen
 from bugsgen.analysis.convergence import Standard, judge
 from bugsgen.analysis.parameters import scalar_parameters
+from bugsgen.likelihood.derived import reported
 from bugsgen.likelihood.starts import starts
 from bugsgen.model.priors import Beta, HalfT, HuangWand, InverseGamma, InverseWishart, Normal
 from bugsgen.results import build_result
@@ -145,7 +146,7 @@ def log_huang_wand(covariance, scale, nu, g):
 def start_draw(design, seed=1):
     """A starting point as a whole draw, with no parameter at a special value."""
     (start,), model, rng = starts(design, 1, seed), design.model, np.random.default_rng(seed)
-    draw = {side.role.trait: start.person[:, model.span(side)] for side in model.sides} | start.values
+    draw = model.population.split(start.person) | start.values
     for name, variable in design.layout.independent.items():
         if name.startswith(("beta_t", "dif_", "mu_person")):
             draw[name] = variable.assemble(np, rng.normal(0, 0.4, variable.free.sum()))
@@ -158,6 +159,11 @@ def start_draw(design, seed=1):
     return draw | {"Sigma_person": np.broadcast_to(start.person_covariance, design.shapes["Sigma_person"])}
 
 
+def as_reported(design, draw):
+    batch = {key: np.array(value)[None, None] for key, value in draw.items()}
+    return {key: values[0, 0] for key, (_, values) in reported(design, batch).items()}
+
+
 def result_from(design, spread=0.05):
     """A result without sampling: draws scattered around a starting point."""
     rng = np.random.default_rng(1)
@@ -165,7 +171,7 @@ def result_from(design, spread=0.05):
         name: value * np.exp(-abs(rng.normal(0, spread, (2, 30, *[1] * np.ndim(value)))))  # still in range
         for name, value in start_draw(design).items()
     }
-    draws["Sigma_person"] += np.eye(len(design.model.traits)) * rng.uniform(
+    draws["Sigma_person"] += np.eye(len(design.model.population.labels)) * rng.uniform(
         0, spread, draws["Sigma_person"].shape
     )
     if "Sigma_item" in draws:

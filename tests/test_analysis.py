@@ -17,7 +17,7 @@ from bugsgen.analysis.convergence import psrf
 from bugsgen.analysis.curves import item_curves
 from bugsgen.analysis.posterior import Posterior
 from bugsgen.analysis.summaries import TABLES, Tables
-from bugsgen.likelihood.identification import design_for
+from bugsgen.likelihood.preparation import design_for
 from bugsgen.results import open_result
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -52,7 +52,7 @@ def every_draw(result):
 
 def on_a_grid(name, frame, draw, design, points):
     """Gauss-Hermite nodes over every trait, speeds too, and each one's term of each person's integral."""
-    order = len(design.model.traits)
+    order = len(design.model.population.labels)
     nodes, weights = hermegauss(points)
     index = np.indices([points] * order).reshape(order, -1).T
     log_weights = np.log(weights / weights.sum())[index].sum(axis=1)
@@ -60,7 +60,7 @@ def on_a_grid(name, frame, draw, design, points):
     traits = nodes[index] @ np.linalg.cholesky(own["Sigma_person"]).T + design.everyone.means(own)[:, 0]
     tiled = frame.loc[frame.index.repeat(len(traits))]
     sides = {
-        side.role.trait: np.tile(traits[:, design.model.span(side)], (len(frame), 1))
+        side.role.trait: np.tile(traits[:, design.population.positions(side)], (len(frame), 1))
         for side in design.model.sides
     }
     with np.errstate(divide="ignore"):

@@ -7,7 +7,7 @@ from family_cases import table
 from support import ITEMS, result_from
 
 import bugsgen
-from bugsgen.likelihood.identification import design_for
+from bugsgen.likelihood.preparation import design_for
 
 pytestmark = [pytest.mark.filterwarnings("ignore::UserWarning"), pytest.mark.usefixtures("folder")]
 HEAD = "items i1 .. i7; data { time_unit = seconds }\n"
@@ -38,7 +38,7 @@ def test_anchors_come_by_item_name_from_a_result_or_its_item_table(cli, file):
         np.testing.assert_allclose(
             layout.item_variables[name].fixed.ravel(), [np.nan, *old[name].values.flat]
         )
-    assert (layout.anchored.tolist(), layout.rescaled.tolist()) == ([True], [False])
+    assert layout.anchored(layout.model.sides[0]).all() and not layout.scales
 
 
 @pytest.mark.parametrize("file", ["old.nc", "old.csv"])

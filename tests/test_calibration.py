@@ -7,7 +7,7 @@ from scipy import stats
 from support import BETWEEN, ITEMS, structure
 
 import bugsgen
-from bugsgen.likelihood.identification import design_for
+from bugsgen.likelihood.preparation import design_for
 
 REPLICATIONS, PERSONS, DRAWS = 40, 20, 50
 

@@ -9,7 +9,7 @@ from support import ITEMS, simulated
 from tabling import JOINT, assert_cells, grid, read, saved
 
 import bugsgen
-from bugsgen.likelihood.identification import design_for
+from bugsgen.likelihood.preparation import design_for
 
 pytestmark = pytest.mark.usefixtures("folder")
 ODD_TIMES = pytest.mark.filterwarnings("ignore:a typical time")

@@ -5,15 +5,14 @@ import numpy as np
 import pytest
 from family_cases import CASES, FEATURES, case, log_likelihood, table
 from scipy import stats
-from support import LONG, assert_same_posterior, log_prior_of, start_draw
+from support import LONG, as_reported, assert_same_posterior, log_prior_of, start_draw
 from test_targets import execute, require, stanc
 
 import bugsgen
 from bugsgen.engines.nuts import density as nuts_density
 from bugsgen.families import FAMILIES
 from bugsgen.language.writer import standalone
-from bugsgen.likelihood.derived import reported
-from bugsgen.likelihood.identification import design_for
+from bugsgen.likelihood.preparation import design_for
 from bugsgen.likelihood.starts import starts
 from bugsgen.targets.tools import TARGETS
 
@@ -23,11 +22,6 @@ every_case = pytest.mark.parametrize("name", CASES)
 
 def quick(*names):
     return [name if name in names else pytest.param(name, marks=pytest.mark.slow) for name in CASES]
-
-
-def as_reported(design, draw):
-    batch = {key: np.array(value)[None, None] for key, value in draw.items()}
-    return {key: values[0, 0] for key, (_, values) in reported(design, batch).items()}
 
 
 def test_every_family_has_a_case():
@@ -67,7 +61,7 @@ def test_the_standalone_text_is_the_settled_model(name):
 def log_prior(design, draw):
     """By SciPy, over the persons and the free item and population parameters."""
     model, total, frame = design.model, 0.0, table("groups", persons=len(design.group))
-    group, order = (frame["sex"] == "F").to_numpy() * bool(model.groups), len(model.traits)
+    group, order = (frame["sex"] == "F").to_numpy() * bool(model.groups), len(model.population.labels)
     covariates = np.c_[frame["ses"] - frame["ses"].mean(), frame["sex"] == "F"]
     features = np.c_[FEATURES["words"], FEATURES["kind"] == "v"]
     for key, variable in design.layout.independent.items():
@@ -210,7 +204,7 @@ def experiment(name, persons):
     lines = [f"{key} = {TRUE_VALUES.get(key, 'normal(0.3, sd=0.4)')}" for key in layout.independent]
     lines += [f"var({key}) = {0.8 if key in ('theta', 'd') else 0.2}" for key in model.hierarchy]
     lines += ["cor(d, xi) = -0.3"] * (len(model.hierarchy) == 2)
-    spreads = [1 if "theta" in trait else 0.5 for trait in model.traits]
+    spreads = [1 if "theta" in trait else 0.5 for trait in model.population.labels]
     covariance = np.outer(spreads, spreads) * (0.3 + 0.7 * np.eye(len(spreads)))
     lines += [f"Sigma_person = {np.broadcast_to(covariance, settled.shapes['Sigma_person']).tolist()}"]
     columns = {"ses": "normal(10, sd=1)", "sex": "F, M", "words": "3, 1, 2, 5, 4", "kind": "u, v"}

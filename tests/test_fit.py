@@ -70,7 +70,7 @@ def test_a_saved_result_comes_back_whole(result, tmp_path):
 def test_a_result_of_format_1_still_opens():
     saved = bugsgen.load_result(ROOT / "tests/fixtures/format1.nc")
     assert saved.groups == ("/", "/posterior", "/observed_data", "/constant_data")
-    assert bugsgen.parse(saved.attrs["model"]).traits == list(saved["posterior"]["trait"].values)
+    assert bugsgen.parse(saved.attrs["model"]).population.labels == list(saved["posterior"]["trait"].values)
     assert bugsgen.summary(saved).loc["mu_d", "mean"] == pytest.approx(
         saved["posterior"]["mu_d"].values.mean()
     )

@@ -10,6 +10,7 @@ ORDER = [
         "signals",
         "errors",
         "files",
+        "rendering",
         "tables",
         "families",
         "language",

@@ -10,7 +10,7 @@ from support import LONG, ROOT, STRUCTURES, assert_same_posterior, log_likelihoo
 
 import bugsgen
 from bugsgen.engines.jags import JagsChain
-from bugsgen.likelihood.identification import design_for
+from bugsgen.likelihood.preparation import design_for
 from bugsgen.likelihood.starts import starts
 from bugsgen.targets.bugs import Literal
 from bugsgen.targets.tuned import Tuned
@@ -72,7 +72,7 @@ def test_tuned_form_samples_persons_and_items_in_one_block(name):
     method, *nodes = max(sampler.jags.samplers, key=len)
     model = structure(name)
     assert method.startswith("glm::")
-    assert len(nodes) >= 30 * len(model.traits) + 7 * len(model.sides)
+    assert len(nodes) >= 30 * len(model.population.labels) + 7 * len(model.sides)
 
 
 @pytest.mark.parametrize("form", [Literal, Tuned])

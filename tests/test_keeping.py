@@ -13,7 +13,7 @@ from tabling import grid, saved
 
 import bugsgen
 from bugsgen.files import set_edited_aside, write_own
-from bugsgen.likelihood.identification import design_for
+from bugsgen.likelihood.preparation import design_for
 from bugsgen.saving import keep
 
 pytestmark = pytest.mark.usefixtures("folder")

@@ -50,7 +50,7 @@ def test_a_dataframe_is_a_qmatrix(frame):
 def test_qmatrix_by_a_column_of_labels(folder):
     (folder / "items.csv").write_text("Id,Points,Content Domain\nx,1,Number\ny,1,Data\nz,2,number\n")
     model = bugsgen.parse('qmatrix Q from "items.csv" by "Content Domain"' + RASCH)
-    assert model.traits == ["theta[Number]", "theta[Data]"]
+    assert model.population.labels == ["theta[Number]", "theta[Data]"]
     assert model.sides[0].loadings(("x", "y", "z")).tolist() == [[1, 0], [0, 1], [1, 0]]
 
 
@@ -192,7 +192,7 @@ def test_the_standalone_text_is_the_same_model(name):
     spelled_out = {key: getattr(model, key) for key in ("source", "sides", "stated_priors", "paper")}
     assert replace(again, **spelled_out) == model
     assert again.priors == model.priors
-    assert (again.traits, again.equations) == (model.traits, model.equations)
+    assert (again.population.labels, again.equations) == (model.population.labels, model.equations)
     for ours, theirs in zip(again.sides, model.sides, strict=True):
         assert (ours.loadings(model.items) == theirs.loadings(model.items)).all()
 

@@ -7,7 +7,7 @@ from support import ITEMS, result_from, simulated
 from tabling import JOINT, saved
 
 import bugsgen
-from bugsgen.likelihood.identification import design_for
+from bugsgen.likelihood.preparation import design_for
 
 pytestmark = [pytest.mark.usefixtures("folder"), pytest.mark.filterwarnings("ignore:Not converged")]
 FRAME = simulated(missing=0)

@@ -25,7 +25,7 @@ from bugsgen.engines.nuts import chain, compiling
 from bugsgen.engines.nuts.sampler import Density
 from bugsgen.engines.processes import InProcess
 from bugsgen.likelihood import grid
-from bugsgen.likelihood.identification import design_for
+from bugsgen.likelihood.preparation import design_for
 from bugsgen.likelihood.starts import starts
 from bugsgen.model.keys import SampleKeys
 

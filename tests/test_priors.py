@@ -12,7 +12,7 @@ from test_targets import execute, require
 
 import bugsgen
 from bugsgen.engines.nuts.covariance import Covariance, unconstrain
-from bugsgen.likelihood.identification import design_for
+from bugsgen.likelihood.preparation import design_for
 from bugsgen.likelihood.starts import starts
 from bugsgen.model.priors import HuangWand, stated
 from bugsgen.targets.tools import TARGETS

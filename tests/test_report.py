@@ -12,7 +12,7 @@ from support import ITEMS, ROOT, result_from, simulated, structure
 
 import bugsgen
 from bugsgen.language.writer import quote
-from bugsgen.likelihood.identification import design_for
+from bugsgen.likelihood.preparation import design_for
 from bugsgen.reporting.formats import as_latex
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

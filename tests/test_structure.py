@@ -7,7 +7,7 @@ from family_cases import FEATURES, case, table
 from support import ITEMS
 
 import bugsgen
-from bugsgen.likelihood.identification import design_for
+from bugsgen.likelihood.preparation import design_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 HEAD = "items i1 .. i7; data { time_unit = seconds }\n"

@@ -16,7 +16,7 @@ from support import ROOT, result_from
 
 import bugsgen
 from bugsgen.analysis.posterior import Posterior
-from bugsgen.likelihood.identification import design_for
+from bugsgen.likelihood.preparation import design_for
 from bugsgen.studies import replication
 from bugsgen.studies.plan import Plan
 from bugsgen.studies.recovery import recovery
@@ -138,7 +138,8 @@ def test_vary_ranges_over_qmatrices_missing_shares_and_true_values():
     )
     frames = [each.scenario for each in Plan(bugsgen.parse(text, "two")).conditions()]
     found = [
-        (len(each.frame.model.items), each.frame.missing, each.truth.given["omega"][0]) for each in frames
+        (len(each.administration.model.items), each.administration.missing, each.truth.given["omega"][0])
+        for each in frames
     ]
     assert found == [(items, missing, omega) for items in (6, 9) for missing in (0, 0.5) for omega in (1, 3)]
 

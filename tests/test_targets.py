@@ -16,8 +16,8 @@ from support import LONG, ROOT, STRUCTURES, assert_same_posterior, simulated, st
 
 import bugsgen
 from bugsgen.model.layout import Layout
+from bugsgen.rendering import number
 from bugsgen.targets.datafiles import openbugs_list, r_dump, stan_json
-from bugsgen.targets.rendering import number
 from bugsgen.targets.tools import TARGETS
 
 pytestmark = pytest.mark.filterwarnings("ignore::bugsgen.ConvergenceWarning")
@@ -152,7 +152,7 @@ def test_every_structure_runs_with_our_deviance(tmp_path, name, to, tuned):
     result = run(
         tmp_path, to, name, simulated(persons=11), tuned=tuned, burnin=600, draws=10, chains=1, seed=1
     )
-    assert result["posterior"]["Sigma_person"].shape == (1, 10, *[len(structure(name).traits)] * 2)
+    assert result["posterior"]["Sigma_person"].shape == (1, 10, *[len(structure(name).population.labels)] * 2)
 
 
 @pytest.mark.parametrize("name", STRUCTURES)

@@ -17,7 +17,7 @@ from bugsgen.analysis.convergence import ARVIZ, PAPER, Standard, diagnose, perso
 from bugsgen.engines import fitting, progress
 from bugsgen.engines.engine import Job
 from bugsgen.engines.nuts import job as nuts
-from bugsgen.likelihood.identification import design_for
+from bugsgen.likelihood.preparation import design_for
 from bugsgen.reporting.formats import as_latex, spelled
 
 pytestmark = pytest.mark.filterwarnings("ignore::bugsgen.ConvergenceWarning")

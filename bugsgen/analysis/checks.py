@@ -12,7 +12,7 @@ from scipy.special import ndtr
 
 from bugsgen.analysis.posterior import Posterior
 from bugsgen.analysis.residuals import Residuals, residuals
-from bugsgen.likelihood.panel import Values
+from bugsgen.model.arrays import Values
 from bugsgen.model.family import ACCURACY, TIME, Role
 
 LEVEL = 0.05
@@ -43,14 +43,18 @@ class _Tally:
 
 
 class Checks:
+    """These are all of a fit's predictive checks, from one pass over its draws."""
+
     def __init__(self, posterior: Posterior) -> None:
         self.design = design = posterior.design
         self.items, self.persons = np.array(design.data.items), len(design.group)
         self.cells = {side.role: design.data.cells[side.role.name] for side in design.model.sides}
         self.pairs = {role: self._pairs(role) for role in self.cells}
         self.item_cells = {role.name: cells.item for role, cells in self.cells.items()}
-        if len(self.cells) == 2:
-            keys = (cells.item * self.persons + cells.person for cells in self.cells.values())
+        if {ACCURACY, TIME} <= self.cells.keys():
+            keys = (
+                self.cells[role].item * self.persons + self.cells[role].person for role in (ACCURACY, TIME)
+            )
             both, *self.common = np.intersect1d(next(keys), next(keys), return_indices=True)
             self.item_cells["both"] = both // self.persons
         self.counts = {
@@ -107,8 +111,8 @@ class Checks:
             surprise = np.array([np.bincount(cells.person, row, self.persons) for row in own.surprise])
             surprises.append(surprise)
             yield (side, "persons"), (surprise[0], surprise)
-        if len(found) == 2:
-            yield ("both", "persons"), (surprise[0], surprises[0] + surprises[1])
+        if "both" in self.item_cells:
+            yield ("both", "persons"), (surprise[0], np.sum(surprises, axis=0))
             first, second = (
                 found[role].raw[:, at] for role, at in zip((ACCURACY, TIME), self.common, strict=True)
             )
@@ -126,14 +130,14 @@ class Checks:
 
     def _speed_distances(self, draw: Values) -> np.ndarray:
         """The squared Mahalanobis distance of each person's speeds from the population's."""
-        span = self.design.model.span(self.design.model.sides[-1])
-        distances = self.rng.chisquare(span.stop - span.start, (2, self.persons))
+        population = self.design.population
+        at = population.positions(next(side for side in population.sides if side.role == TIME))
+        distances = self.rng.chisquare(len(at), (2, self.persons))
         for cohort in self.design.cohorts:
             own = cohort.own(draw)
-            centred = draw[TIME.trait][cohort.persons].T - cohort.means(own)[span]
-            distances[0, cohort.persons] = (
-                centred * (np.linalg.inv(own["Sigma_person"][span, span]) @ centred)
-            ).sum(0)
+            centred = cohort.traits(draw)[TIME] - cohort.means(own)[at]
+            precision = np.linalg.inv(population.covariance(np, own)[np.ix_(at, at)])
+            distances[0, cohort.persons] = (centred * (precision @ centred)).sum(axis=0)
         return distances
 
     def whole(self) -> pd.DataFrame:

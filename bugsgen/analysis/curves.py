@@ -17,12 +17,16 @@ def item_curves(posterior: Posterior, dimension: int, abilities: np.ndarray) -> 
     design = posterior.design
     traits = np.eye(design.layout.loadings[ACCURACY].shape[1])[:, [dimension]] * abilities
     step = _DELTA * (np.arange(len(traits)) == dimension)[:, None]
+    others = {role: np.zeros((q.shape[1], len(abilities))) for role, q in design.layout.loadings.items()}
     expected, information = np.empty((2, len(design.data.items), len(abilities)))
     for panel in design.everyone.panels[ACCURACY]:
         item, point = np.indices((len(panel.items), len(abilities))).reshape(2, -1)
         grid = Grid(Cells(point, item, 0.0 * item), len(abilities), len(panel.items))
         head = panel.head
-        here, beside = (panel.arguments(posterior.means, at, grid) for at in (traits, traits + step))
+        here, beside = (
+            panel.arguments(np, posterior.means, others | {ACCURACY: at}, grid)
+            for at in (traits, traits + step)
+        )
         expected[panel.items], variance = head.moments(np, *here)
         if isinstance(head, Discrete) and head.top < MOST_CATEGORIES:
             roots = np.sqrt(head.probabilities(np, *beside)) - np.sqrt(head.probabilities(np, *here))

@@ -15,7 +15,7 @@ def reversed_items(result: xr.DataTree) -> list[str]:
     """A sentence for each kind of slope that is estimated to be negative somewhere, naming the items."""
     layout, notes = layout_of(result), []
     for side in layout.model.sides:
-        for name in sorted(layout.slopes(side)):
+        for name in sorted(side.slopes):
             draws = result.children["posterior"].dataset[name].values
             negative = ((draws < 0).mean(axis=(0, 1)) > _SURE) & layout.item_variables[name].free
             found = [

@@ -1,6 +1,7 @@
 """Each person's marginal log-likelihood under each draw, and leave-one-person-out from it."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import xarray as xr
@@ -10,7 +11,8 @@ from scipy.special import logsumexp
 from bugsgen.analysis.posterior import Posterior, over_cohorts
 from bugsgen.errors import DataError
 from bugsgen.likelihood.design import Cohort
-from bugsgen.likelihood.integration import Conditional, Proposal
+from bugsgen.likelihood.integration import Proposal
+from bugsgen.likelihood.persons import Partition, Persons
 from bugsgen.results import Result, load_result
 
 _NODES = {0: 1, 1: 16, 2: 32, 3: 64, 4: 64}  # by the number of traits that are not integrated exactly
@@ -20,6 +22,8 @@ _FEW_PERSONS = 500  # below which the parameters move so much between draws that
 
 @dataclass(frozen=True)
 class Marginal:
+    """These are the persons' log-likelihoods with their traits integrated out."""
+
     values: np.ndarray  # (chain, draw, person)
     persons: np.ndarray  # those who have an observed cell
     error: float  # of the sum over persons, in one draw
@@ -27,22 +31,23 @@ class Marginal:
 
 def marginal_log_likelihood(posterior: Posterior, most: int | None = None) -> Marginal:
     design, draws = posterior.design, list(posterior.draws(most, persons=False))
-    remaining = sum(len(side.dimensions) for side in design.model.sides if not side.is_conjugate)
-    count = _NODES.get(remaining, 128) * (4 if len(design.group) < _FEW_PERSONS else 1)
+    partition = Partition(design.model)
+    count = _NODES.get(partition.remaining, 128) * (4 if len(design.group) < _FEW_PERSONS else 1)
     audited = np.linspace(0, len(draws) - 1, _AUDITED_DRAWS).astype(int)
     means = posterior.means
 
     def work(cohort: Cohort, rng: np.random.Generator) -> np.ndarray:
-        proposal = Proposal(centre := Conditional(cohort, means), rng)
+        under = partial(Persons, np, cohort, partition)
+        proposal = Proposal(centre := under(means), rng)
 
-        def closely(conditional: Conditional) -> np.ndarray:
-            return proposal.log_marginal(conditional, *proposal.nodes(16 * count))
+        def closely(persons: Persons) -> np.ndarray:
+            return proposal.log_marginal(persons, *proposal.nodes(16 * count))
 
         # The same nodes serve every draw, so most of their error is the same too, and can be taken out.
         nodes = proposal.nodes(count)
         correction = closely(centre) - proposal.log_marginal(centre, *nodes)
-        values = [proposal.log_marginal(Conditional(cohort, draw), *nodes) + correction for draw in draws]
-        return np.array(values + [closely(Conditional(cohort, draws[at])) - values[at] for at in audited])
+        values = [proposal.log_marginal(under(draw), *nodes) + correction for draw in draws]
+        return np.array(values + [closely(under(draws[at])) - values[at] for at in audited])
 
     values, misses = np.split(over_cohorts(design, count, work), [len(draws)])
     seen = np.unique(np.concatenate([cells.person for cells in design.data.cells.values()]))
@@ -63,6 +68,8 @@ def add_log_likelihood(result: Result) -> xr.DataTree:
 
 @dataclass(frozen=True)
 class Loo:
+    """This is how well a fit predicts each person when that person is left out."""
+
     pointwise: np.ndarray
     effective_parameters: float
     unreliable: int  # persons whose Pareto k is too high

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
+from bugsgen.model.arrays import Array
 from bugsgen.model.family import ACCURACY
 from bugsgen.model.layout import Layout
-from bugsgen.model.priors import Array
 from bugsgen.results import layout_of
 
 type Scalar = tuple[str, np.ndarray]  # a label, and draws as (chain, draw)
@@ -35,7 +35,7 @@ def variables(result: xr.DataTree) -> dict[str, xr.DataArray]:
     if (side := layout.model.located.get(ACCURACY.location.name)) is not None:
         single = layout.loadings[ACCURACY].sum(axis=1) == 1
         difficulty = -found[ACCURACY.location.name].where(xr.DataArray(single, dims="item"))
-        for name in layout.slopes(side):
+        for name in side.slopes:
             slope = found[name].sum(ACCURACY.dim, min_count=1).fillna(1)
             # Where a slope may be zero, the ratio has neither a mean nor an SD.
             signed = (slope > 0).all(("chain", "draw")) | (slope < 0).all(("chain", "draw"))
@@ -66,6 +66,7 @@ def varying(layout: Layout, name: str, draws: np.ndarray) -> np.ndarray:
         return np.triu(mask, 1)
     if name not in layout.dims:  # derived for some items, from entries that may be fixed
         return ~np.isnan(draws[0, 0]) & ((np.ptp(draws, axis=(0, 1)) > 1e-12) | (draws.shape[:2] == (1, 1)))
-    if name == "Sigma_person":
-        np.fill_diagonal(mask[0] if layout.model.groups else mask, ~layout.rescaled)
+    if name == layout.population.matrix:
+        for scale in layout.scales:
+            (mask[0] if layout.model.groups else mask)[scale.reference, scale.reference] = False
     return np.triu(mask) if name.startswith("Sigma_") else mask

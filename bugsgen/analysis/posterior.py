@@ -9,7 +9,7 @@ import xarray as xr
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from bugsgen.likelihood.design import Cohort, Design
-from bugsgen.likelihood.panel import Values
+from bugsgen.model.arrays import Values
 from bugsgen.results import design_of
 
 _FEWEST_FOR_LOO = 50
@@ -18,6 +18,8 @@ _CELLS_IN_CACHE = 2**19  # times their nodes
 
 
 class Posterior:
+    """A posterior is a result as analyses read it: its design, and its draws in the engines' form."""
+
     def __init__(self, result: xr.DataTree) -> None:
         self.result, self.name = result, str(result.attrs["name"])
         self.variables = result.children["posterior"].dataset
@@ -57,13 +59,14 @@ class Posterior:
 
     def person_chunks(self) -> Iterator[np.ndarray]:
         """All draws of a few persons at a time, as (draw, trait, person)."""
-        model, total = self.design.model, self.chains * self.length
-        size = max(1, 4 * _CHUNK_NUMBERS // (total * len(model.traits)))
+        population, total = self.design.population, self.chains * self.length
+        size = max(1, 4 * _CHUNK_NUMBERS // (total * len(population.labels)))
         for first in range(0, len(self.design.group), size):
-            sides = [
-                self.variables[side.role.trait][:, :, first : first + size].values for side in model.sides
-            ]
-            yield np.concatenate(sides, axis=-1).reshape(total, -1, len(model.traits)).mT
+            chunk = {
+                name: self.variables[name][:, :, first : first + size].values
+                for name in population.person_dims
+            }
+            yield population.joined(chunk).reshape(total, -1, len(population.labels)).mT
 
 
 def over_cohorts(

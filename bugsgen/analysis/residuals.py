@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bugsgen.likelihood.design import Design
-from bugsgen.likelihood.panel import Values
+from bugsgen.model.arrays import Values
 from bugsgen.model.family import Role
 
 

@@ -1,5 +1,6 @@
 """Persons' abilities and speeds: of those who were fitted, and of new ones."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,17 +8,18 @@ import pandas as pd
 
 from bugsgen.analysis.posterior import Posterior, over_cohorts
 from bugsgen.data.newcomers import read_newcomers
-from bugsgen.data.reader import Source
+from bugsgen.data.reader import Tabular
 from bugsgen.errors import ModelError
 from bugsgen.likelihood.design import Cohort, Design
-from bugsgen.likelihood.integration import Conditional, Proposal, resample
+from bugsgen.likelihood.integration import Proposal
+from bugsgen.likelihood.persons import Partition, Persons
 from bugsgen.results import Result, opened
 
 _STATISTICS = ("mean", "sd", "q2.5", "q97.5")
 _PARAMETER_DRAWS, _NODES, _DRAWS_EACH = 64, 64, 16
 
 
-def score(result: Result, data: Source | None = None, *, plausible: int = 0, **keys: Any) -> pd.DataFrame:
+def score(result: Result, data: Tabular | None = None, *, plausible: int = 0, **keys: Any) -> pd.DataFrame:
     """Each person's mean, SD, 95% interval and reliability on each trait, and `plausible` values.
 
     `data`, a DataFrame or a path, holds new persons; it is read by the fit's own data keys, which keyword
@@ -47,11 +49,12 @@ def fitted_persons(posterior: Posterior, plausible: int = 0) -> pd.DataFrame:
 def _new_persons(posterior: Posterior, design: Design, plausible: int) -> pd.DataFrame:
     """Draws of the parameters carry the items' uncertainty; the new persons do not change them."""
     draws = list(posterior.draws(_PARAMETER_DRAWS, persons=False))
-    means = posterior.means
+    means, partition = posterior.means, Partition(design.model)
 
     def work(cohort: Cohort, rng: np.random.Generator) -> np.ndarray:
-        proposal = Proposal(Conditional(cohort, means), rng)
-        traits = [resample(Conditional(cohort, draw), proposal, _NODES, _DRAWS_EACH) for draw in draws]
+        under = partial(Persons, np, cohort, partition)
+        proposal = Proposal(under(means), rng)
+        traits = [proposal.draws(under(draw), _NODES, _DRAWS_EACH) for draw in draws]
         return _statistics(np.concatenate(traits), plausible)
 
     return _table(posterior, design, over_cohorts(design, _NODES, work))
@@ -67,22 +70,18 @@ def _statistics(draws: np.ndarray, plausible: int) -> np.ndarray:
 
 def _population_variances(posterior: Posterior) -> np.ndarray:
     """As (group, trait): the residual variance, and what the covariates explain among the fitted persons."""
-    design, means = posterior.design, posterior.means
-    order = len(design.model.traits)
-    variances = np.diagonal(means["Sigma_person"].reshape(-1, order, order), axis1=1, axis2=2).copy()
-    for side in design.model.sides:
-        if (name := side.role.trait) in design.covariates:
-            explained = design.covariates[name] @ means[f"beta_{name}"]
-            for group in np.unique(design.group).tolist():
-                variances[group, design.model.span(side)] += explained[design.group == group].var(axis=0)
-    return variances
+    population, variances = posterior.design.population, []
+    for cohort in posterior.design.cohorts:
+        own = cohort.own(posterior.means)
+        variances.append(np.diag(population.covariance(np, own)) + cohort.means(own).var(axis=1))
+    return np.array(variances)
 
 
 def _table(posterior: Posterior, design: Design, statistics: np.ndarray) -> pd.DataFrame:
     variances = _population_variances(posterior)
     columns: dict[str, np.ndarray] = {}
     for trait, rows, variance in zip(
-        design.model.traits, statistics.swapaxes(0, 1), variances.T, strict=True
+        design.model.population.labels, statistics.swapaxes(0, 1), variances.T, strict=True
     ):
         columns |= {f"{trait}_{name}": row for name, row in zip(_STATISTICS, rows, strict=False)}
         columns[f"{trait}_reliability"] = (1 - rows[1] ** 2 / variance[design.group]).clip(0)

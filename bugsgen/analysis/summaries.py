@@ -117,5 +117,7 @@ TABLES: dict[str, Callable[[Tables], pd.DataFrame]] = {
     "item_pairs": lambda tables: tables.checks.item_pairs(),
     "person_fit": lambda tables: tables.checks.person_fit(),
     "persons": lambda tables: tables.persons,
-    "reliability": lambda tables: reliabilities(tables.persons, tables.posterior.design.model.traits),
+    "reliability": lambda tables: reliabilities(
+        tables.persons, tables.posterior.design.model.population.labels
+    ),
 }

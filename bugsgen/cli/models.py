@@ -94,7 +94,7 @@ def collect(folder: Path, output: Path) -> None:
 @sample_options
 def fit(file: Path, name: str | None, output: Path, data: Path | None, **keys: Any) -> None:
     """Sample each model of a file; without --draws, until it converges."""
-    from bugsgen.likelihood.identification import design_for
+    from bugsgen.likelihood.preparation import design_for
     from bugsgen.saving import keep
 
     # Every mistake is found before the first model spends its minutes.

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from bugsgen.model.family import ACCURACY, TIME
+from bugsgen.model.family import ACCURACY, TIME, Role
 from bugsgen.model.keys import DataKeys
 
 
@@ -51,6 +51,10 @@ class Data:
     person_columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     item_columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     reading: Reading = field(default_factory=Reading, compare=False, kw_only=True)
+
+    def counts(self, role: Role) -> np.ndarray:
+        """How many cells each item has on one side."""
+        return np.bincount(self.cells[role.name].item, minlength=len(self.items))
 
     def __str__(self) -> str:
         lines = [f"{len(self.persons):,} persons, {len(self.items):,} items"]

@@ -10,7 +10,8 @@ from bugsgen.data.dataset import Cells, Data
 from bugsgen.errors import listing
 from bugsgen.model.family import ACCURACY, TIME
 from bugsgen.model.keys import TIME_UNITS
-from bugsgen.model.model import Model, Side
+from bugsgen.model.model import Model
+from bugsgen.model.side import Side
 from bugsgen.tables import to_number
 
 _NINES = re.compile(r"-?(9|9+[6-9])(\.9+)?")  # 9, -99, 9998 and 999.9, as codebooks have them
@@ -25,7 +26,7 @@ def data_doubts(model: Model, data: Data) -> list[str]:
     for side in model.sides:
         if len(cells := data.cells[side.role.name]):
             found += _time_doubts(cells, data) if side.role == TIME else _code_doubts(side, cells, data)
-    if len(model.sides) == 2:
+    if model.side(ACCURACY) and model.side(TIME):
         found += _unreached(data)
     for name, column in (*data.person_columns.items(), *data.item_columns.items()):
         values = np.array([to_number(cell) for cell in column])

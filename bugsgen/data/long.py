@@ -7,12 +7,12 @@ import numpy as np
 
 from bugsgen.data.dataset import Cells
 from bugsgen.data.persons import id_column, labels, person_ids, refuse_repeats
-from bugsgen.data.values import Values
+from bugsgen.data.values import ColumnReader
 from bugsgen.data.wide import KEYS, Entries
 from bugsgen.errors import DataError, unknown
 from bugsgen.model.family import Role
 from bugsgen.model.keys import DataKeys
-from bugsgen.model.model import Side
+from bugsgen.model.side import Side
 from bugsgen.tables import Table, fold, matcher
 
 
@@ -63,7 +63,9 @@ class Long:
         _refuse_split_persons(table, person_column, index)
         return index
 
-    def entries(self, side: Side, items: tuple[str, ...], values: Values, other: Entries | None) -> Entries:
+    def entries(
+        self, side: Side, items: tuple[str, ...], values: ColumnReader, other: Entries | None
+    ) -> Entries:
         """A side's cells. If the `other` side was read from the same table, its index serves again."""
         table, key = self.tables[side.role], KEYS[side.role]
         name, place = getattr(self.keys, key) or key, self.keys.places.get(key)

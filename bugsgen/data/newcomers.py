@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bugsgen.data.dataset import Data
-from bugsgen.data.reader import Source, read_sources
+from bugsgen.data.reader import Tabular, read_sources
 from bugsgen.errors import DataError
 from bugsgen.model.family import TIME
 from bugsgen.model.model import Model
@@ -16,7 +16,7 @@ from bugsgen.model.model import Model
 _MOST_FACTOR = 20  # by which new times may be longer or shorter: units differ by 60 or more
 
 
-def read_newcomers(source: Source, model: Model, fitted: Data, keys: Mapping[str, Any]) -> Data:
+def read_newcomers(source: Tabular, model: Model, fitted: Data, keys: Mapping[str, Any]) -> Data:
     """As `read_data`, but from what the persons have: items, or all their times, may be absent."""
     on_persons = {name: each for name, each in model.regressions.items() if name not in model.located}
     data = read_sources(source, replace(model, regressions=on_persons), keys, partial=True)
@@ -27,7 +27,7 @@ def read_newcomers(source: Source, model: Model, fitted: Data, keys: Mapping[str
 
 def _check_unit(data: Data, fitted: Data) -> None:
     new, old = (each.cells[TIME.name] for each in (data, fitted))
-    counts = np.bincount(old.item, minlength=len(fitted.items))
+    counts = fitted.counts(TIME)
     means = np.bincount(old.item, old.value, len(counts)) / np.maximum(counts, 1)
     departures = (new.value - means[new.item])[counts[new.item] > 0]
     if len(departures) and abs(shift := np.median(departures)) > math.log(_MOST_FACTOR):

@@ -15,29 +15,30 @@ from bugsgen.data.doubts import data_doubts
 from bugsgen.data.joins import check_ids, check_row_by_row
 from bugsgen.data.long import Long
 from bugsgen.data.persons import id_column, person_rows
-from bugsgen.data.values import Values
+from bugsgen.data.values import ColumnReader
 from bugsgen.data.wide import Entries, Wide, column_name
 from bugsgen.errors import DataError, DataWarning, listing
 from bugsgen.language.agreement import check_items, named_items
 from bugsgen.language.keys import override
 from bugsgen.model.family import ACCURACY, TIME, Role
 from bugsgen.model.keys import FILE_KEYS, IN_ORDER, DataKeys
-from bugsgen.model.model import Model, Side
+from bugsgen.model.model import Model
+from bugsgen.model.side import Side
 from bugsgen.tables import Table, frame_table, matcher, read_table
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-type Source = DataFrame | np.ndarray | str | PathLike[str]
+type Tabular = DataFrame | np.ndarray | str | PathLike[str]
 
 
 def read_data(
-    source: Source | None,
+    source: Tabular | None,
     model: Model,
     *,
-    time_file: Source | None = None,
-    person_file: Source | None = None,
-    item_file: Source | None = None,
+    time_file: Tabular | None = None,
+    person_file: Tabular | None = None,
+    item_file: Tabular | None = None,
     **keys: Any,
 ) -> Data:
     """Read and check the data for a model. What looks amiss in them gets a `DataWarning`.
@@ -49,7 +50,7 @@ def read_data(
     return read_sources(source, model, files | keys, partial=False)
 
 
-def read_sources(source: Source | None, model: Model, given: Mapping[str, Any], *, partial: bool) -> Data:
+def read_sources(source: Tabular | None, model: Model, given: Mapping[str, Any], *, partial: bool) -> Data:
     """`given` holds the other arguments of `read_data`. With `partial`, items or the times may be absent."""
     sources = {"file": source} | {key: given.get(key) for key in ("time_file", "person_file", "item_file")}
     keys = override(model.data, {key: value for key, value in given.items() if key not in sources})
@@ -62,7 +63,7 @@ def read_sources(source: Source | None, model: Model, given: Mapping[str, Any], 
     return replace(data, reading=replace(data.reading, doubts=doubts))
 
 
-def _check_keys(keys: DataKeys, called: Sequence[str], sources: Mapping[str, Source | None]) -> None:
+def _check_keys(keys: DataKeys, called: Sequence[str], sources: Mapping[str, Tabular | None]) -> None:
     """Refuse keys that contradict each other, or that the call gave for a file where there is none."""
     if keys.count and (keys.person or keys.item):
         raise DataError("count cannot go with person or item", keys.places.get("count"))
@@ -82,7 +83,7 @@ class _Reader:
         self.notes: list[str] = []
         self.doubts: list[str] = []
         main, times = self._table("file"), self._table("time_file")
-        if main is None and model.sides[0].role == TIME:
+        if main is None and not model.side(ACCURACY):
             main = times
         if main is None:
             raise DataError(
@@ -172,7 +173,7 @@ class _Reader:
 
     def _entries(self, side: Side, items: tuple[str, ...], other: Entries | None) -> Entries:
         """A side's cells, with a note or a doubt on those that are absent or became missing."""
-        values, table = Values(side.role, self.keys), self.tables[side.role]
+        values, table = ColumnReader(side.role, self.keys), self.tables[side.role]
         entries = self.layout.entries(side, items, values, other)
         # New persons may lack their times, but without any response the columns are likelier misnamed.
         if not len(entries.cells) and (not self.partial or side is self.model.sides[0]):
@@ -241,7 +242,7 @@ def _among(entries: Entries, persons: tuple[str, ...], keys: DataKeys) -> Cells:
     return replace(cells, person=person).select(np.argsort(cells.item * len(persons) + person))
 
 
-def data_for(model: Model, data: Data | Source | None) -> Data:
+def data_for(model: Model, data: Data | Tabular | None) -> Data:
     """The data that a call was given, read if need be, and checked to suit the model."""
     if not isinstance(data, Data):
         return read_data(data, model)

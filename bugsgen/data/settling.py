@@ -10,7 +10,8 @@ from bugsgen.errors import DataError, listing, unknown
 from bugsgen.language.anchors import with_item_names
 from bugsgen.model.block import MOST_CATEGORIES, Block
 from bugsgen.model.family import ACCURACY
-from bugsgen.model.model import Model, Side
+from bugsgen.model.model import Model
+from bugsgen.model.side import Side
 from bugsgen.model.structure import Anchor, Dif, Term
 from bugsgen.tables import fold, to_number
 

@@ -25,7 +25,7 @@ from bugsgen.tables import BLANKS, Table, as_text, to_number
 _MOST_ODD_ROWS = 5  # below the header, or at the foot
 
 
-class Values:
+class ColumnReader:
     """Reads one side's columns, and counts the cells that become missing though no key lists them."""
 
     def __init__(self, role: Role, keys: DataKeys) -> None:

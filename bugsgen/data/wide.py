@@ -10,11 +10,12 @@ import numpy as np
 from bugsgen.data.dataset import Cells
 from bugsgen.data.joins import check_in_order
 from bugsgen.data.persons import has_id_name, has_id_values, id_column, person_ids, refuse_repeats
-from bugsgen.data.values import Values
+from bugsgen.data.values import ColumnReader
 from bugsgen.errors import DataError, listing
 from bugsgen.model.family import ACCURACY, TIME, Role
 from bugsgen.model.keys import IN_ORDER, DataKeys
-from bugsgen.model.model import Model, Side
+from bugsgen.model.model import Model
+from bugsgen.model.side import Side
 from bugsgen.tables import BLANKS, Table, matcher
 
 KEYS = {ACCURACY: "response", TIME: "time"}
@@ -120,7 +121,7 @@ class Wide:
         if self.partial:
             # Times that were kept apart may be named like the responses, and must not be taken from those.
             is_alike = self.keys.time == (self.keys.response or _ITEM)
-            are_responses = role == TIME and is_alike and len(self.model.sides) > 1 and not self.apart
+            are_responses = role == TIME and is_alike and self.model.side(ACCURACY) and not self.apart
             found = [None if are_responses else table.find(name) for name in names]
             # Without a header, one absent column would shift all that follow it.
             if table.form.has_header or set(found) == {None}:
@@ -165,7 +166,9 @@ class Wide:
             refuse_repeats(table, column, rows)
         return ids
 
-    def entries(self, side: Side, items: tuple[str, ...], values: Values, other: Entries | None) -> Entries:
+    def entries(
+        self, side: Side, items: tuple[str, ...], values: ColumnReader, other: Entries | None
+    ) -> Entries:
         """A side's cells. Those of the `other` side, if it was read from the same table, spare some work."""
         ids = other.ids if other else self._ids(side.role)
         columns = self.columns(side.role, items)

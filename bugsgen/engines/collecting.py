@@ -41,7 +41,7 @@ def collect(folder: str | PathLike[str]) -> xr.DataTree:
         _chain(read(folder, number + 1), manifest, printer, f"{folder}, chain {number + 1}")
         for number in range(keys.chains or 0)
     ]
-    if len({len(chain["Sigma_person"]) for chain in chains}) > 1:
+    if len({len(chain[manifest.design.population.matrix]) for chain in chains}) > 1:
         raise DataError("the chains differ in length, so they are not of one run", str(folder))
     result = build_result(
         manifest.design,

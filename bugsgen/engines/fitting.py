@@ -19,7 +19,7 @@ from bugsgen.analysis.convergence import (
 )
 from bugsgen.analysis.keying import warn_of_reversed_items
 from bugsgen.data.dataset import Data
-from bugsgen.data.reader import Source
+from bugsgen.data.reader import Tabular
 from bugsgen.engines import jags
 from bugsgen.engines.engine import Job
 from bugsgen.engines.nuts import job as nuts
@@ -29,7 +29,8 @@ from bugsgen.engines.store import Store, capacity, check_memory
 from bugsgen.errors import EngineError, ModelError
 from bugsgen.language.keys import override
 from bugsgen.likelihood.design import Design
-from bugsgen.likelihood.identification import design_for, doubts
+from bugsgen.likelihood.identification import doubts
+from bugsgen.likelihood.preparation import design_for
 from bugsgen.likelihood.starts import seed_for, starts
 from bugsgen.model.keys import SampleKeys
 from bugsgen.model.model import Model
@@ -48,7 +49,7 @@ _MOST_IN_BLOCK = 0.02  # of the store, which bounds the draws in transit
 
 def fit(
     model: Model,
-    data: Data | Source | None = None,
+    data: Data | Tabular | None = None,
     *,
     literal: bool = False,
     progress: bool = True,

@@ -15,7 +15,7 @@ from bugsgen.errors import EngineError
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.starts import Start
 from bugsgen.model.keys import SampleKeys
-from bugsgen.targets.bugs import Literal
+from bugsgen.targets.bugs import Literal, jags_generator
 from bugsgen.targets.tuned import Tuned
 
 _MONITOR_BYTES = 16 * 2**20
@@ -59,7 +59,7 @@ class JagsChain:
             pyjags.console.Console.setFactoryActive("glm::Holmes-Held", pyjags.console.SAMPLER_FACTORY, False)
         self.shapes = dict(program.design.shapes)
         self.stride, self.held_bytes = 0, 0  # of the monitors
-        generator = {key: value.item() for key, value in start.jags_generator.items()}
+        generator = {key: value.item() for key, value in jags_generator(start).items()}
         self.jags = pyjags.Model(
             code=program.code(),
             data=program.data(),

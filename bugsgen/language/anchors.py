@@ -16,8 +16,9 @@ from bugsgen.language.qmatrices import ReadTable
 from bugsgen.language.syntax import Node, Source, number, numbers, text
 from bugsgen.model.block import Block
 from bugsgen.model.expressions import Parameter
-from bugsgen.model.model import Model, Side
+from bugsgen.model.model import Model
 from bugsgen.model.place import Place
+from bugsgen.model.side import Side
 from bugsgen.model.structure import Anchor
 from bugsgen.tables import BLANKS, Table, inert, matcher
 

@@ -10,8 +10,8 @@ from bugsgen.language.keys import one_of, whole
 from bugsgen.language.syntax import Node, Source, number, positive
 from bugsgen.model.block import MOST_CATEGORIES, Block
 from bugsgen.model.family import TIME, Family, Role
-from bugsgen.model.model import Side
 from bugsgen.model.qmatrix import QMatrix
+from bugsgen.model.side import Side
 
 _BY_TYPE: dict[type, Callable[[Any], Any]] = {
     bool: lambda value: one_of(["true", "false"])(value) == "true",

@@ -132,6 +132,10 @@ class _Builder:
             block = self.scope.get(("model", name))
             place = self.source.place(block) if block else self.source.at(1, 1)
             raise ModelError("the model needs 'accuracy ~ ...', 'time ~ ...' or both", place)
+        for side in sides:
+            for role in side.reads - {each.role for each in sides}:
+                cause = f"this family reads {role.trait}, so the model needs '{role.name} ~ ...' too"
+                raise ModelError(cause, side.blocks[0].place)
         for position, (label, qmatrix) in enumerate(qmatrices.items()):
             names_the_items = not position and not listed and qmatrix.items
             if not names_the_items and not any(side.qmatrix is qmatrix for side in sides):

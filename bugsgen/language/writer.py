@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 
 from bugsgen.model.block import Block
 from bugsgen.model.keys import DATA_FILES, MARK_KEYS, DataKeys
-from bugsgen.model.model import Model, Side
+from bugsgen.model.model import Model
 from bugsgen.model.priors import spell, stated
+from bugsgen.model.side import Side
 from bugsgen.model.structure import Term
 
 _CODING_KEYS = ("person", "item", "response", "time", "time_unit", "count", "header", "encoding")

@@ -56,17 +56,13 @@ def check_answered(design: Design) -> None:
     model, layout = design.model, design.layout
     if not model.anchors:
         return
-    answered = {
-        side.role: np.bincount(design.data.cells[side.role.name].item, minlength=len(layout.items)) > 0
-        for side in model.sides
-    }
-    without_origin = layout.anchored & ~layout.anchored_by(answered)
     for side in model.sides:
-        span, seen = model.span(side), answered[side.role]
-        without_unit = ~layout.rescaled[span] & ~layout.pinning(side)[seen].any(axis=0)
+        seen = design.data.counts(side.role) > 0
+        without_origin = layout.anchored(side) & ~layout.anchored(side, seen)
+        without_unit = ~layout.unpinned(side) & ~layout.pinning(side)[seen].any(axis=0)
         for lacking, names, what in (
-            (without_origin[span], {side.role.location.name}, "origin"),
-            (without_unit, layout.slopes(side), "unit"),
+            (without_origin, {side.role.location.name}, "origin"),
+            (without_unit, side.slopes, "unit"),
         ):
             anchors = [anchor for anchor in model.anchors if anchor.parameter in names]
             if lacking.any() and anchors:

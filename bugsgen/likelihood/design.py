@@ -1,4 +1,4 @@
-"""A settled model with its data: who belongs to which group, the design matrices, and the cells by block."""
+"""A model with its data."""
 
 from collections.abc import Iterator
 from functools import cached_property, reduce
@@ -8,15 +8,19 @@ from types import ModuleType
 import numpy as np
 
 from bugsgen.data.dataset import Cells, Data
-from bugsgen.likelihood.panel import Evidence, Panel, Values
+from bugsgen.likelihood.panel import Evidence, Panel, Traits
+from bugsgen.model.arrays import Array, Values
 from bugsgen.model.layout import Layout
-from bugsgen.model.model import Model, Side
-from bugsgen.model.priors import Array
+from bugsgen.model.model import Model
+from bugsgen.model.side import Side
 
 
 class Design:
+    """A design is a settled model laid over its data: groups, design matrices, and the cells by block."""
+
     def __init__(self, model: Model, data: Data) -> None:
         self.model, self.data, self.layout = model, data, Layout(model)
+        self.population = model.population
         self.coords = {"person": list(data.persons), **self.layout.coords}
         self.shapes = {
             name: tuple(len(self.coords[dim]) for dim in dims) for name, dims in self.layout.dims.items()
@@ -62,34 +66,33 @@ class Design:
     def cell_arguments(self, draw: Values) -> Iterator[tuple[Panel, list[np.ndarray]]]:
         """Each panel, with its head's arguments for each of its cells under a draw that holds the persons."""
         for cohort in self.cohorts:
-            values = cohort.own(draw)
-            for role, panels in cohort.panels.items():
-                traits = draw[role.trait][cohort.persons].T.astype(float)
+            values, traits = cohort.own(draw), cohort.traits(draw)
+            for panels in cohort.panels.values():
                 for panel in panels:
-                    yield panel, [panel.grid.take(each) for each in panel.arguments(values, traits)]
+                    yield panel, [panel.grid.take(each) for each in panel.arguments(np, values, traits)]
 
     def deviance(self, draw: Values) -> float:
         """Given persons and items, with the density of log times."""
         total = 0.0
         for cohort in self.cohorts:
-            for side in self.model.sides:
-                traits = draw[side.role.trait][cohort.persons].T.astype(float)
-                total += cohort.log_likelihood(np, side, cohort.own(draw), traits).sum()
+            own, traits = cohort.own(draw), cohort.traits(draw)
+            total += sum(cohort.log_likelihood(np, side, own, traits).sum() for side in self.model.sides)
         return -2 * float(total)
 
 
 class Cohort:
-    """Persons of one group."""
+    """A cohort is persons of one group who are worked on together. Their arrays have persons last."""
 
     def __init__(self, design: Design, persons: np.ndarray, group: int) -> None:
         self.design = design
         self.model = design.model
         self.persons = persons
         self.group = group
+        self.covariates = {name: design.covariates[name][persons] for name in design.population.regressed}
         self.panels = {side.role: list(self._panels(side)) for side in design.model.sides}
 
     def _panels(self, side: Side) -> Iterator[Panel]:
-        data, q = self.design.data, self.design.layout.loadings[side.role]
+        data, q = self.design.data, self.design.layout.loadings
         cells = data.cells[side.role.name]
         person = _ranks(self.persons, len(data.persons))
         for block, items in zip(side.blocks, side.members(data.items), strict=True):
@@ -100,29 +103,26 @@ class Cohort:
 
     def own(self, values: Values) -> Values:
         """The variables as they are for this group."""
-        if not self.model.groups:
-            return values
-        own = {name: values[name][self.group] for name in ("Sigma_person", "mu_person")}
         shifted = {name: values[name] + values[f"dif_{name}"][:, self.group] for name in self.model.dif}
-        return {**values, **own, **shifted}
+        return {**self.model.population.of_group(values, self.group), **shifted}
 
     def means(self, own: Values) -> Array:
-        """The population means as (trait, person); one column stands for all where they are alike."""
-        model, covariates = self.model, self.design.covariates
-        means = own["mu_person"][:, None] if model.has_means else np.zeros((len(model.traits), 1))
-        for side in model.sides:
-            if (name := side.role.trait) in covariates:
-                placed = np.eye(len(model.traits))[:, model.span(side)] @ own[f"beta_{name}"].T
-                means = means + placed @ covariates[name][self.persons].T
-        return means
+        """The population's means as (entry, person); one column stands for all where they are alike."""
+        return self.model.population.means(own, self.covariates)
 
-    def log_likelihood(self, xp: ModuleType, side: Side, own: Values, traits: Array) -> Array:
-        """Each person's, from this side's traits as (..., dimension, person)."""
+    def traits(self, draw: Values) -> Traits:
+        """These persons' traits in a draw that holds everyone's."""
+        return {role: draw[role.trait][self.persons].T.astype(float) for role in self.panels}
+
+    def log_likelihood(self, xp: ModuleType, side: Side, own: Values, traits: Traits) -> Array:
+        """That of each person's cells on one side."""
         return reduce(add, (panel.log_likelihood(xp, own, traits) for panel in self.panels[side.role]))
 
-    def evidence(self, xp: ModuleType, side: Side, own: Values) -> Evidence:
-        covariance = own["Sigma_person"][self.model.span(side), self.model.span(side)]
-        return reduce(add, (panel.evidence(xp, own, covariance) for panel in self.panels[side.role]))
+    def evidence(self, xp: ModuleType, side: Side, own: Values, covariance: Array) -> Evidence:
+        """What one side's cells say about its traits, given the covariance of the person vector."""
+        at = self.model.population.positions(side)
+        panels = self.panels[side.role]
+        return reduce(add, (panel.evidence(xp, own, covariance[np.ix_(at, at)]) for panel in panels))
 
 
 def _ranks(chosen: np.ndarray, size: int) -> np.ndarray:

@@ -3,13 +3,16 @@
 import numpy as np
 
 from bugsgen.data.dataset import Cells
-from bugsgen.model.priors import Array
+from bugsgen.model.arrays import Array
 
 _SPARSE_BELOW = 0.25  # of the items, seen by the person who saw most
 
 
 class Grid:
-    """A row for each item; or, in a sparse design, for each of a person's own few items."""
+    """A grid places cells in an array with a column for each person.
+
+    It has a row for each item; or, in a sparse design, for each of a person's own few items.
+    """
 
     def __init__(self, cells: Cells, persons: int, items: int) -> None:
         seen = np.bincount(cells.person, minlength=persons)

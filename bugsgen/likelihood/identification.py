@@ -2,39 +2,31 @@
 
 import numpy as np
 
-from bugsgen.data.dataset import Data
-from bugsgen.data.reader import Source, data_for
-from bugsgen.data.settling import settle
 from bugsgen.errors import DataError, ModelError, listing
 from bugsgen.language.agreement import dependence
-from bugsgen.likelihood.anchoring import anchor_lines, check_anchors, check_answered
+from bugsgen.likelihood.anchoring import anchor_lines
 from bugsgen.likelihood.design import Design
 from bugsgen.model.layout import Layout
-from bugsgen.model.model import Model, Side
 from bugsgen.model.priors import RELATIVE, HalfT, unit_of
+from bugsgen.model.side import Side
 
 _HANDFUL = 20  # of persons
 
 
-def design_for(model: Model, data: Data | Source | None) -> Design:
-    """The model laid over the data that a call was given, if together they can be fitted."""
-    checked = data_for(model, data)
-    design = Design(settle(model, checked), checked)
-    check_anchors(design.layout)
-    check_answered(design)
+def check_identified(design: Design) -> None:
+    """Refuse a design whose data leave a parameter to its prior alone, or have no proper posterior."""
     check_priors(design.layout)
     _check_spreads(design)
     _check_covariates(design)
     _check_links(design)
-    return design
 
 
 def check_priors(layout: Layout) -> None:
     """Refuse a prior that would not mean what it says, or that the data have left without its parameter."""
     model = layout.model
     for side in model.sides:
-        for name in layout.slopes(side):
-            rescaled = layout.item_variables[name].free & layout.rescaled[model.span(side)]
+        for name in side.slopes:
+            rescaled = layout.item_variables[name].free & layout.unpinned(side)
             if rescaled.any() and unit_of(model.priors[name]) != RELATIVE:
                 raise ModelError(
                     f"with every slope of a dimension free, a prior governs only their ratios, and the data "
@@ -54,7 +46,7 @@ def _check_spreads(design: Design) -> None:
     model, data = design.model, design.data
     if not isinstance(getattr(model.priors.get("omega"), "distribution", None), HalfT):
         return
-    side = model.sides[-1]
+    side = next(side for side in model.sides if "omega" in side.parameters)
     blocks = side.blocks_by_item(data.items)
     for item, value in _constant_items(design, side, _HANDFUL).items():
         free = design.layout.item_variables["omega"].free[data.items.index(item)]
@@ -124,7 +116,7 @@ def doubts(design: Design) -> list[str]:
     """Where the data say little, so that the priors will show in the estimates."""
     model, data, found = design.model, design.data, []
     for side in model.sides:
-        observed = np.bincount(data.cells[side.role.name].item, minlength=len(data.items)) > 0
+        observed = data.counts(side.role) > 0
         if not observed.all():
             unseen = listing(data.items[at] for at in np.flatnonzero(~observed))
             found.append(f"no {side.role.name} is observed for {unseen}; the estimates there are the prior's")
@@ -144,18 +136,16 @@ def doubts(design: Design) -> list[str]:
 
 def constraints(layout: Layout) -> list[str]:
     """How the model is identified."""
-    model, traits = layout.model, np.array(layout.model.traits)
+    model, traits = layout.model, np.array(layout.population.labels)
+    anchored = np.concatenate([layout.anchored(side) for side in model.sides])
+    unpinned = np.concatenate([layout.unpinned(side) for side in model.sides])
     among = f" in the reference group, {layout.coords['group'][0]}" if model.groups else ""
-    given = (
-        " where the covariates are at their centres and references"
-        if model.person_terms[: -1 if model.groups else None]
-        else ""
-    )
+    given = " where the covariates are at their centres and references" if layout.population.regressed else ""
     lines = {
-        f"the population mean is 0{among}{given}": traits[~layout.anchored],
-        "the fixed items set the origin, so the mean is free": traits[layout.anchored],
-        "a loading is fixed, so the variance is free": traits[~layout.rescaled],
-        f"every slope is free, so each draw is rescaled to a variance of 1{among}": traits[layout.rescaled],
+        f"the population mean is 0{among}{given}": traits[~anchored],
+        "the fixed items set the origin, so the mean is free": traits[anchored],
+        "a loading is fixed, so the variance is free": traits[~unpinned],
+        f"every slope is free, so each draw is rescaled to a variance of 1{among}": traits[unpinned],
     }
     stated = [f"{listing(names)}: {text}" for text, names in lines.items() if len(names)]
     for name, dif in model.dif.items():

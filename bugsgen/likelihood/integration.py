@@ -1,8 +1,7 @@
-"""Each person's likelihood with their traits integrated out, and draws of those traits.
+"""Integrals over each person's remaining traits, and draws of them, by importance sampling.
 
-The traits of a conjugate side are integrated exactly. The others are importance-sampled, at quasi-random
-nodes. These are adapted to each person once, at central values of the item and population parameters, and
-then follow the population from draw to draw.
+The nodes are quasi-random. They are adapted to each person once, at central values of the item and population
+parameters, and then follow the population from draw to draw. Traits have the shape (node, trait, person).
 """
 
 import itertools
@@ -12,8 +11,7 @@ import numpy as np
 from scipy.special import softmax
 from scipy.stats.qmc import Sobol
 
-from bugsgen.likelihood.design import Cohort
-from bugsgen.likelihood.panel import Values
+from bugsgen.likelihood.persons import Persons
 
 _NEWTON_STEPS = 6
 _STEP_SHARES = np.array([0, 0.02, 0.1, 0.3, 0.6, 1])[:, None, None]
@@ -31,148 +29,123 @@ def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     return np.einsum("kln,...ln->...kn", np.ascontiguousarray(matrices.transpose(1, 2, 0)), vectors)
 
 
-class Conditional:
-    """The joint density of a cohort's cells and remaining traits, under one draw of the parameters."""
+def _positive_part(matrices: np.ndarray) -> np.ndarray:
+    """Symmetric matrices with their negative eigenvalues set to zero."""
+    sizes, axes = np.linalg.eigh(matrices)
+    return (axes * sizes.clip(0)[..., None, :]) @ axes.mT
 
-    def __init__(self, cohort: Cohort, values: Values) -> None:
-        self.cohort, self.own, model = cohort, cohort.own(values), cohort.model
-        self.sides = [side for side in model.sides if not side.is_conjugate]
-        # Only time can be conjugate, so the remaining traits come first.
-        self.size = size = sum(len(side.dimensions) for side in self.sides)
-        covariance, means = self.own["Sigma_person"], cohort.means(self.own)
-        precision = np.linalg.inv(covariance)
-        pull = precision @ means * np.ones(len(cohort.persons))
-        self.constant = -0.5 * (
-            np.linalg.slogdet(covariance)[1] + size * math.log(2 * math.pi) + (pull * means).sum(0)
-        )
-        self.linear, self.curvature = pull[:size], precision[None, :size, :size]
-        if size < len(precision):
-            side, self.coupling = model.sides[-1], precision[size:, :size]
-            evidence = cohort.evidence(np, side, self.own)
-            exact = precision[size:, size:] + np.moveaxis(evidence.precision, -1, 0)
-            linear = pull[size:] + evidence.linear
-            self.exact_covariance = np.linalg.inv(exact)
-            self.exact_mean = _times(self.exact_covariance, linear)  # where the remaining traits are zero
-            self.constant += cohort.log_likelihood(np, side, self.own, np.zeros_like(linear))
-            self.constant += 0.5 * ((linear * self.exact_mean).sum(0) - np.linalg.slogdet(exact)[1])
-            self.linear = self.linear - self.coupling.T @ self.exact_mean
-            self.curvature = self.curvature - self.coupling.T @ self.exact_covariance @ self.coupling
 
-    def log_likelihood(self, traits: np.ndarray) -> np.ndarray:
-        cohort, total = self.cohort, np.zeros((*traits.shape[:-2], traits.shape[-1]), traits.dtype)
-        for side in self.sides:
-            total = total + cohort.log_likelihood(np, side, self.own, traits[..., cohort.model.span(side), :])
-        return total
+def _log_kernel(persons: Persons, traits: np.ndarray) -> np.ndarray:
+    """Each person's log density at each node, less the constant of its quadratic part."""
+    quadratic = persons.quadratic
+    slope = quadratic.linear.astype(traits.dtype) - _times(0.5 * quadratic.curvature, traits)
+    return persons.log_likelihood(traits) + (traits * slope).sum(axis=-2)
 
-    def log_kernel(self, traits: np.ndarray) -> np.ndarray:
-        """The log density less `constant`, at traits of shape (node, trait, person)."""
-        gaussian = traits * (self.linear.astype(traits.dtype) - _times(0.5 * self.curvature, traits))
-        return self.log_likelihood(traits) + gaussian.sum(axis=-2)
 
-    def completed(self, traits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """With a draw of the conjugate side's traits, given these."""
-        if self.size == len(self.cohort.model.traits):
-            return traits
-        mean = self.exact_mean - _times(self.exact_covariance, self.coupling @ traits)
-        noise = _times(np.linalg.cholesky(self.exact_covariance), rng.standard_normal(mean.shape))
-        return np.concatenate([traits, mean + noise], axis=1)
+def _derivatives(persons: Persons, traits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The log-likelihood's gradient as (trait, person), and minus its Hessian as (person, trait, trait)."""
+    size = len(traits)
+    steps, pairs = _DELTA * np.eye(size), list(itertools.combinations(range(size), 2))
+    stencil = np.array([np.zeros(size), *steps, *-steps, *(steps[k] + steps[m] for k, m in pairs)])
+    values = persons.log_likelihood(traits + stencil[..., None])
+    here, up, down, both = np.split(values, [1, 1 + size, 1 + 2 * size])
+    bend = np.eye(size) * (up + down - 2 * here).T[:, None]
+    for (k, m), value in zip(pairs, both, strict=True):
+        bend[:, k, m] = bend[:, m, k] = value - up[k] - up[m] + here[0]
+    return (up - down) / (2 * _DELTA), -bend / _DELTA**2
 
-    def laplace(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each person's mode, and the inverse curvature there, by Newton's method."""
-        unit = _DELTA * np.eye(self.size)
-        pairs = list(itertools.combinations(range(self.size), 2))
-        stencil = np.array([0 * unit[0], *unit, *-unit, *(unit[k] + unit[m] for k, m in pairs)])[..., None]
-        mode = _times(np.linalg.inv(self.curvature), self.linear)
-        for _ in range(_NEWTON_STEPS):
-            here, up, down, both = np.split(self.log_likelihood(mode + stencil), np.arange(3) * self.size + 1)
-            bend = np.eye(self.size) * (up + down - 2 * here).T[:, None]
-            for (k, m), value in zip(pairs, both, strict=True):
-                bend[:, k, m] = bend[:, m, k] = value - up[k] - up[m] + here[0]
-            sizes, axes = np.linalg.eigh(-bend / _DELTA**2)
-            # A likelihood with guessing is not concave everywhere.
-            covariance = np.linalg.inv(self.curvature + (axes * sizes.clip(0)[:, None]) @ axes.mT)
-            slope = (up - down) / (2 * _DELTA) + self.linear - _times(self.curvature, mode)
-            tried = mode + _STEP_SHARES * _times(covariance, slope)
-            best = np.nan_to_num(self.log_kernel(tried), nan=-np.inf).argmax(axis=0)
-            mode = np.take_along_axis(tried, best[None, None], axis=0)[0]
-        return mode, covariance
+
+def _laplace(persons: Persons) -> tuple[np.ndarray, np.ndarray]:
+    """Each person's mode and the inverse curvature there, by Newton's method with a line search."""
+    linear, curvature = persons.quadratic.linear, persons.quadratic.curvature
+    mode = _times(np.linalg.inv(curvature), linear)
+    for _ in range(_NEWTON_STEPS):
+        gradient, information = _derivatives(persons, mode)
+        # A likelihood with guessing is not concave everywhere.
+        covariance = np.linalg.inv(curvature + _positive_part(information))
+        tried = mode + _STEP_SHARES * _times(covariance, gradient + linear - _times(curvature, mode))
+        best = np.nan_to_num(_log_kernel(persons, tried), nan=-np.inf).argmax(axis=0)
+        mode = np.take_along_axis(tried, best[None, None], axis=0)[0]
+    return mode, covariance
 
 
 class Proposal:
-    """For each person, a distribution close to the posterior of the remaining traits."""
+    """A proposal is, for each person, a distribution close to the posterior of the remaining traits.
 
-    def __init__(self, centre: Conditional, rng: np.random.Generator) -> None:
-        self.rng = rng
-        self.centre = centre
-        self.size = centre.size
-        self.persons = len(centre.cohort.persons)
+    It is `mean` plus `root` times independent logistic variates. A few responses leave a skewed posterior,
+    so those two are matched to its moments, from a first set of nodes around its mode.
+    """
+
+    def __init__(self, centre: Persons, rng: np.random.Generator) -> None:
+        self.rng, self.centre = rng, centre.quadratic
+        self.size, self.count = centre.partition.remaining, len(centre.cohort.persons)
         if not self.size:
             return
-        self.mean, covariance = centre.laplace()
-        self.root = np.linalg.cholesky(covariance)
-        # A few responses leave a skewed posterior, whose moments serve better than its mode.
+        self.mean, at_mode = _laplace(centre)
+        self.root = np.linalg.cholesky(at_mode)
         nodes, log_weights = self.nodes(_ADAPTING_NODES)
-        weights = softmax(centre.log_kernel(nodes) + log_weights, axis=0)
+        weights = softmax(_log_kernel(centre, nodes) + log_weights, axis=0)
         self.mean = np.einsum("mn,mkn->kn", weights, nodes)
         spread = np.ascontiguousarray(((nodes - self.mean) * np.sqrt(weights)[:, None]).T)
+        # The fewer nodes carry the weight, the less their covariance is trusted.
         trust = (1 / (1 + 2 * self.size * (weights**2).sum(axis=0)))[:, None, None]
-        self.root = np.linalg.cholesky(trust * (spread @ spread.mT) + (1 - trust) * covariance)
-        sizes, axes = np.linalg.eigh(
-            (np.linalg.inv(self.root @ self.root.mT) - centre.curvature).mean(axis=0)
-        )
-        self.information = (axes * sizes.clip(0)) @ axes.T  # in the average person's cells
+        covariance = trust * (spread @ spread.mT) + (1 - trust) * at_mode
+        self.root = np.linalg.cholesky(covariance)
+        # What the average person's cells add to the precision.
+        self.information = _positive_part((np.linalg.inv(covariance) - self.centre.curvature).mean(axis=0))
         self.whitening = self._precision_root(centre)
 
-    def _precision_root(self, conditional: Conditional) -> np.ndarray:
-        """The symmetric one, which turns the nodes least."""
-        sizes, axes = np.linalg.eigh(conditional.curvature.mean(axis=0) + self.information)
+    def _precision_root(self, persons: Persons) -> np.ndarray:
+        """A root of the average posterior precision: the symmetric one, which turns the nodes least."""
+        sizes, axes = np.linalg.eigh(persons.quadratic.curvature.mean(axis=0) + self.information)
         return (axes * np.sqrt(sizes)) @ axes.T
 
-    def weighed(
-        self, conditional: Conditional, nodes: np.ndarray, log_weights: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The nodes, moved as a normal posterior would under this draw, and their terms of the integral."""
-        if self.size:
-            spread, centre = np.linalg.inv(self._precision_root(conditional)), self.centre
-            pull = (
-                conditional.linear
-                - centre.linear
-                - _times(conditional.curvature - centre.curvature, self.mean)
-            )
-            stretch = spread @ self.whitening
-            shift = self.mean - stretch @ self.mean + spread @ spread @ pull
-            nodes = _times(stretch[None], nodes) + shift.astype(nodes.dtype)
-            log_weights = log_weights + float(np.linalg.slogdet(stretch)[1])
-        return nodes, conditional.log_kernel(nodes) + log_weights
-
-    def log_marginal(
-        self, conditional: Conditional, nodes: np.ndarray, log_weights: np.ndarray
-    ) -> np.ndarray:
-        terms = self.weighed(conditional, nodes, log_weights)[1]
-        largest = terms.max(axis=0)
-        return conditional.constant + largest + np.log(np.exp(terms - largest).sum(axis=0))
-
     def nodes(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Nodes as (node, trait, person), and log weights that make a sum over them an integral."""
+        """Fresh nodes, and log weights as (node, person) that make a sum over them an integral."""
         if not self.size:
-            return np.zeros((1, 0, self.persons), np.float32), np.zeros((1, self.persons), np.float32)
+            return np.zeros((1, 0, self.count), np.float32), np.zeros((1, self.count), np.float32)
         net = (Sobol(self.size, rng=self.rng).random(count) * 2**_BITS).astype(np.int32)
         # Each person's own digital shift keeps the net's balance, and makes their errors independent.
-        shifted = net[..., None] ^ self.rng.integers(2**_BITS, size=(self.size, self.persons), dtype=np.int32)
+        shifted = net[..., None] ^ self.rng.integers(2**_BITS, size=(self.size, self.count), dtype=np.int32)
         uniform = (shifted.astype(np.float32) + 0.5) / 2**_BITS
+        # The logistic variate at u is log(u) - log(1 - u), and its density is u (1 - u).
         below, above = np.log(uniform), np.log(1 - uniform)
         root = _LOGISTIC_SCALE * self.root
         volume = np.log(np.diagonal(root, axis1=1, axis2=2)).sum(axis=1) - math.log(count)
         nodes = self.mean.astype(np.float32) + _times(root, below - above)
         return nodes, volume.astype(np.float32) - (below + above).sum(axis=1)
 
+    def _followed(self, persons: Persons, nodes: np.ndarray) -> tuple[np.ndarray, float]:
+        """The nodes, moved as a normal posterior would move under this draw, and the move's log Jacobian.
 
-def resample(conditional: Conditional, proposal: Proposal, nodes: int, count: int) -> np.ndarray:
-    """Draws of every trait, as (draw, trait, person), by stratified resampling of fresh nodes."""
-    points, terms = proposal.weighed(conditional, *proposal.nodes(nodes))
-    shares = softmax(terms, axis=0).cumsum(axis=0)
-    strata = proposal.rng.permuted(np.indices((count, proposal.persons))[0], axis=0)
-    # One offset for all strata would fall in step with the net's own period.
-    marks = (strata + proposal.rng.random(strata.shape)) / count
-    chosen = (shares[:-1] < marks[:, None]).sum(axis=1)
-    return conditional.completed(np.take_along_axis(points, chosen[:, None], axis=0), proposal.rng)
+        They are stretched about their mean to the new precision, and shifted by one Newton step.
+        """
+        if not self.size:
+            return nodes, 0.0
+        now, before = persons.quadratic, self.centre
+        spread = np.linalg.inv(self._precision_root(persons))
+        gradient = now.linear - before.linear - _times(now.curvature - before.curvature, self.mean)
+        stretch = spread @ self.whitening
+        shift = self.mean - stretch @ self.mean + spread @ spread @ gradient
+        return _times(stretch[None], nodes) + shift.astype(nodes.dtype), float(np.linalg.slogdet(stretch)[1])
+
+    def log_marginal(self, persons: Persons, nodes: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
+        """Each person's log-likelihood with all traits integrated out."""
+        nodes, log_jacobian = self._followed(persons, nodes)
+        terms = _log_kernel(persons, nodes) + log_weights
+        largest = terms.max(axis=0)
+        return (
+            persons.quadratic.constant + log_jacobian + largest + np.log(np.exp(terms - largest).sum(axis=0))
+        )
+
+    def draws(self, persons: Persons, nodes: int, count: int) -> np.ndarray:
+        """Draws of the person vector, as (draw, entry, person), by stratified resampling of fresh nodes."""
+        points, log_weights = self.nodes(nodes)
+        points, _ = self._followed(persons, points)
+        shares = softmax(_log_kernel(persons, points) + log_weights, axis=0).cumsum(axis=0)
+        strata = self.rng.permuted(np.indices((count, self.count))[0], axis=0)
+        # One offset for all strata would fall in step with the net's own period.
+        marks = (strata + self.rng.random(strata.shape)) / count
+        chosen = (shares[:-1] < marks[:, None]).sum(axis=1)
+        noise = self.rng.standard_normal((count, persons.partition.exact, self.count))
+        return persons.completed(np.take_along_axis(points, chosen[:, None], axis=0), noise)

@@ -1,4 +1,4 @@
-"""The cells of one block's items and one cohort's persons."""
+"""The likelihood of cells, in arrays."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,21 +9,22 @@ import numpy as np
 
 from bugsgen.data.dataset import Cells
 from bugsgen.likelihood.grid import Grid
+from bugsgen.model.arrays import Array, Values
 from bugsgen.model.block import Block
-from bugsgen.model.expressions import Item, Leaf, Loading, evaluate
+from bugsgen.model.expressions import Item, Leaf, Loading, Trait, evaluate
+from bugsgen.model.family import Role
 from bugsgen.model.head import Observed
-from bugsgen.model.priors import Array
 
-type Values = Mapping[str, Array]  # one draw of the item and population variables, with unused entries 0
+type Traits = Mapping[Role, Array]  # each side's, as (..., dimension, person)
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """A log-likelihood as constant + linear'trait - trait'precision trait / 2; persons come last."""
+    """Evidence is a side's log-likelihood as constant + linear'trait - trait'precision trait / 2."""
 
-    precision: Array
+    precision: Array  # (trait, trait, person); one person stands for all where they are alike
     mean_precision: Array  # over persons
-    linear: Array
+    linear: Array  # (trait, person)
     constant: Array  # summed over persons
 
     def __add__(self, other: "Evidence") -> "Evidence":
@@ -33,11 +34,13 @@ class Evidence:
 
 
 class Panel:
+    """A panel is the cells of one block and one cohort, on a grid, with their likelihood."""
+
     def __init__(
         self,
         block: Block,
         items: np.ndarray,
-        q: np.ndarray,
+        q: Mapping[Role, np.ndarray],
         cells: Cells,
         positions: np.ndarray,
         persons: int,
@@ -45,10 +48,11 @@ class Panel:
         """`items` and `positions` are places in the data; `cells` count within the panel."""
         self.block, self.head, self.role = block, block.head, block.family.role
         self.items = items
-        self.q = q[items]
+        self._q = {role: matrix[items] for role, matrix in q.items()}
+        self.q = self._q[self.role]
         self.positions = positions
         self.persons = persons
-        self._own = slice(None) if len(items) == len(q) else items  # no gather
+        self._own = slice(None) if len(items) == len(q[self.role]) else items  # no gather
         self.cells = Cells(cells.person, cells.item, block.outcome(cells.value))
         self.censored = cells.value >= block.log_limit
         self.grid = Grid(cells, persons, len(items))
@@ -63,23 +67,31 @@ class Panel:
         )
         return value if leaf.power == 1 else value**leaf.power
 
-    def loadings(self, values: Values) -> Array:
-        return self.q * values[self.block.slopes.name][self._own] if self.block.slopes else self.q
+    def loadings(self, values: Values, leaf: Trait | None = None) -> Array:
+        """A leaf's weight for each trait, as (item, dimension); by default, Q times the first slopes."""
+        own = leaf or self.block.traits[0]
+        q = self._q[own.side or self.role]
+        if own.slopes:
+            return q * values[own.slopes.name][self._own]
+        return np.ones_like(q) if leaf and leaf.dimension else q
 
-    def arguments(self, values: Values, traits: Array, grid: Grid | None = None) -> list[Array]:
-        """The head's arguments on the grid, as precise as `traits`, which is (..., dimension, person)."""
-        grid = grid or self.grid
+    def arguments(
+        self, xp: ModuleType, values: Values, traits: Traits, grid: Grid | None = None
+    ) -> list[Array]:
+        """The head's arguments on the grid, as precise as the traits."""
+        grid, dtype = grid or self.grid, traits[self.role].dtype
 
         def value(leaf: Leaf) -> Array:
             if isinstance(leaf, Item | Loading):
-                return grid.spread(self._of_items(leaf, values).astype(traits.dtype))
+                return grid.spread(self._of_items(leaf, values).astype(dtype))
             terms = slice(leaf.dimension - 1, leaf.dimension) if leaf.dimension else slice(None)
-            return grid.load(self.loadings(values)[:, terms].astype(traits.dtype), traits[..., terms, :])
+            loadings = self.loadings(values, leaf)[:, terms].astype(dtype)
+            return grid.load(loadings, traits[leaf.side or self.role][..., terms, :])
 
         known = {leaf: value(leaf) for leaf in self.block.leaves}
-        return [evaluate(predictor, known.__getitem__) for predictor in self.head.predictors]
+        return [evaluate(xp, predictor, known.__getitem__) for predictor in self.head.predictors]
 
-    def at_zero_trait(self, values: Values) -> list[Array]:
+    def at_zero_trait(self, xp: ModuleType, values: Values) -> list[Array]:
         """The head's arguments for each item, where every trait is zero."""
 
         def value(leaf: Leaf) -> Array:
@@ -89,7 +101,7 @@ class Panel:
                 else np.zeros(len(self.items))
             )
 
-        return [evaluate(predictor, value) for predictor in self.head.predictors]
+        return [evaluate(xp, predictor, value) for predictor in self.head.predictors]
 
     @cached_property
     def _pieces(self) -> list[tuple[bool, Grid, np.ndarray]]:
@@ -101,14 +113,15 @@ class Panel:
             pieces.append((censored, grid, grid.fill(cells.value)))
         return pieces
 
-    def log_likelihood(self, xp: ModuleType, values: Values, traits: Array) -> Array:
-        """For each person, and for any leading axes of `traits`."""
-        total = xp.zeros(traits.shape[-1], traits.dtype)
+    def log_likelihood(self, xp: ModuleType, values: Values, traits: Traits) -> Array:
+        """For each person, and for any leading axes of the traits."""
+        dtype = traits[self.role].dtype
+        total = xp.zeros(self.persons, dtype)
         for censored, grid, outcome in self._pieces:
             density = self.head.log_survival if censored else self.head.log_density
-            cells = density(xp, outcome.astype(traits.dtype), *self.arguments(values, traits, grid))
+            cells = density(xp, outcome.astype(dtype), *self.arguments(xp, values, traits, grid))
             complete = grid.observed.shape[1] == 1 and grid.observed.all()
-            total = total + (cells if complete else cells * grid.observed.astype(traits.dtype)).sum(axis=-2)
+            total = total + (cells if complete else cells * grid.observed.astype(dtype)).sum(axis=-2)
         return total
 
     @cached_property
@@ -122,20 +135,27 @@ class Panel:
 
     @cached_property
     def departure(self) -> np.ndarray:
-        """Each cell's from its item's mean, on the grid."""
+        """How far each cell lies from its item's mean, on the grid."""
         item, observed = self.cells.item, self.observed
         values = self.head.linearised(self.cells.value, observed.mean[item])
         return self.grid.fill(values - np.bincount(item, values)[item] / observed.count[item])
 
     def approximation(self, xp: ModuleType, values: Values, covariance: Array) -> tuple[Array, Array, Array]:
-        """The head's, given the covariance of this side's traits. It does not read the locations."""
+        """Approximate each item as a normal measurement, given the covariance of this side's traits.
+
+        Returns (location, information, gain), each of shape (item,). It does not read the locations.
+        """
         loadings = self.loadings(values)
         variance = ((loadings @ covariance) * loadings).sum(axis=1)
         unlocated = {**values, self.role.location.name: np.zeros(self.items[-1] + 1)}
-        return self.head.approximate(xp, self.observed, variance, *self.at_zero_trait(unlocated))
+        return self.head.approximate(xp, self.observed, variance, *self.at_zero_trait(xp, unlocated))
 
     def evidence(self, xp: ModuleType, values: Values, covariance: Array) -> Evidence:
-        """What the cells say about the traits: exact for a conjugate block, and otherwise a rough guide."""
+        """What the cells say about the traits: exact for a conjugate block, and otherwise a rough guide.
+
+        A cell's log-likelihood is taken as -weight (departure gain / weight - shift - loadings'traits)^2 / 2,
+        where `shift` is how far its item's location lies from the one that explains the item's mean.
+        """
         centre, weight, gain = self.approximation(xp, values, covariance)
         name, grid, observed = self.role.location.name, self.grid, self.observed
         shift = (

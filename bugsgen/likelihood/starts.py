@@ -7,22 +7,20 @@ import numpy as np
 
 from bugsgen.likelihood.design import Design
 from bugsgen.model.keys import SampleKeys
-from bugsgen.model.model import Side
 from bugsgen.model.priors import Normal
+from bugsgen.model.side import Side
 
 _SIGN_STEPS = 30
 
 
 @dataclass(frozen=True)
 class Start:
+    """A start is where one chain begins, whichever engine or tool runs it."""
+
     person: np.ndarray  # persons by traits
     item: np.ndarray  # items by the locations of the hierarchy
     values: dict[str, np.ndarray]  # of the independent variables, constants included
     seed: int  # for the chain's own generator
-
-    @property
-    def jags_generator(self) -> dict[str, np.ndarray]:
-        return {".RNG.name": np.array("base::Mersenne-Twister"), ".RNG.seed": np.array(self.seed)}
 
     @property
     def person_covariance(self) -> np.ndarray:
@@ -80,9 +78,7 @@ class _Estimate:
 
     def turned(self, values: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         """With a negative slope for each item that runs against its dimension."""
-        return values | {
-            name: values[name] * self.signs[:, None] for name in self.design.layout.slopes(self.side)
-        }
+        return values | {name: values[name] * self.signs[:, None] for name in self.side.slopes}
 
     def parameters(self, residual_sd: np.ndarray) -> dict[str, np.ndarray]:
         """The side's item parameters as their families start them."""
@@ -114,7 +110,7 @@ def _slope_signs(design: Design, side: Side, standardised: np.ndarray) -> np.nda
     layout, cells = design.layout, design.data.cells[side.role.name]
     q = layout.loadings[side.role]
     slopes, may_turn = np.ones(len(q)), np.zeros(len(q), bool)
-    for name in layout.slopes(side):
+    for name in side.slopes:
         variable = layout.item_variables[name]
         may_turn |= variable.free.any(axis=1) & isinstance(design.model.priors[name], Normal)
         slopes[np.nansum(variable.fixed, axis=1) < 0] = -1

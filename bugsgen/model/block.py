@@ -1,4 +1,4 @@
-"""Items that share a family, its options and their number of categories, and so one set of expressions."""
+"""A family as it applies to some of a side's items."""
 
 import math
 from collections.abc import Mapping
@@ -21,6 +21,8 @@ _UNTIL_THE_DATA_SAY = 3  # categories: the fewest that show all of a family's pa
 
 @dataclass(frozen=True)
 class Block:
+    """A block is items that share a family, its options and their categories, and so one head."""
+
     family: Family
     options: Mapping[str, Any]
     items: tuple[str, ...] | None  # None: those that no other block of the side names
@@ -41,12 +43,14 @@ class Block:
         return list(dict.fromkeys(leaf for each in self.head.predictors for leaf in leaves(each)))
 
     @property
-    def slopes(self) -> Parameter | None:
-        return next(leaf.slopes for leaf in self.leaves if isinstance(leaf, Trait))
+    def traits(self) -> list[Trait]:
+        """The leaves that read the traits of the block's own side."""
+        return [leaf for leaf in self.leaves if isinstance(leaf, Trait) and not leaf.side]
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
-        found = [self.slopes, *(leaf.parameter for leaf in self.leaves if isinstance(leaf, Item))]
+        found = [leaf.slopes for leaf in self.traits]
+        found += [leaf.parameter for leaf in self.leaves if isinstance(leaf, Item)]
         return {parameter.name: parameter for parameter in found if parameter}
 
     @property
@@ -56,8 +60,8 @@ class Block:
 
     @property
     def is_conjugate(self) -> bool:
-        """Whether the likelihood is Gaussian in the traits, which can then be integrated out exactly."""
-        head, linear = self.head, Item(self.family.role.location) - Trait(self.slopes)
+        """Whether the likelihood is Gaussian in the traits of its own side, and reads no others."""
+        head, linear = self.head, Item(self.family.role.location) - Trait(self.traits[0].slopes)
         if not isinstance(head, Gaussian) or "limit" in self.options:
             return False
         return head.mean == linear and all(isinstance(leaf, Item) for leaf in leaves(head.precision))
@@ -65,17 +69,13 @@ class Block:
     @property
     def is_relative(self) -> bool:
         """Whether the cells stay as they are when the trait rises and the location makes up for it."""
-        role = self.family.role
+        role, (trait, *others) = self.family.role, self.traits
 
         def predictors(rise: float) -> list[float]:
-            values: dict[Leaf, float] = {
-                Trait(self.slopes): rise,
-                Item(role.location): -role.direction * rise,
-            }
-            return [evaluate(each, lambda leaf: values.get(leaf, 1.5)) for each in self.head.predictors]
+            values: dict[Leaf, float] = {trait: rise, Item(role.location): -role.direction * rise}
+            return [evaluate(np, each, lambda leaf: values.get(leaf, 1.5)) for each in self.head.predictors]
 
-        whole = not any(isinstance(leaf, Trait) and leaf.dimension for leaf in self.leaves)
-        return whole and np.allclose(predictors(0), predictors(1))
+        return not others and not trait.dimension and np.allclose(predictors(0), predictors(1))
 
     def outcome(self, values: np.ndarray) -> np.ndarray:
         """Recorded values as the head takes them: categories from 0, and times cut off at the limit."""
@@ -108,6 +108,11 @@ class Block:
                     *([str(leaf.column)] if leaf.column else []),
                 ]
                 return power_name(f"{leaf.parameter.name}[{','.join(index)}]", leaf.power)
+            if leaf.side:
+                other = leaf.side.trait
+                return (
+                    f"{other}[n,{leaf.dimension}]" if leaf.dimension else f"sum_k q_{other}[i,k] {other}[n,k]"
+                )
             k = f",{leaf.dimension or 'k'}" if self.dimensions > 1 else ""
             factors = [f"{leaf.slopes.name}[i{k}]"] if leaf.slopes else []
             summed = self.dimensions > 1 and not leaf.dimension

@@ -3,8 +3,14 @@
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from types import ModuleType
+from typing import TYPE_CHECKING, Literal
 
-from bugsgen.model.priors import Array, ScalarPrior, spell
+from bugsgen.model.arrays import Array
+from bugsgen.model.priors import ScalarPrior, spell
+
+if TYPE_CHECKING:
+    from bugsgen.model.family import Role
 
 _OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 
@@ -23,6 +29,8 @@ class Parameter:
 
 
 class Expression:
+    """A tree of arithmetic over leaves, which stand for what a cell can read."""
+
     def __add__(self, other: "Expression") -> "Expression":
         return Binary("+", self, other)
 
@@ -38,6 +46,8 @@ class Expression:
 
 @dataclass(frozen=True)
 class Number(Expression):
+    """A constant."""
+
     value: float
 
 
@@ -52,10 +62,14 @@ class Item(Expression):
 
 @dataclass(frozen=True)
 class Trait(Expression):
-    """The sum of the person's abilities or speeds, weighted by Q and any slopes; or one term of it."""
+    """The sum of the person's traits, weighted by Q and any slopes; or one trait, times any slope.
+
+    They are the traits of the family's own side, unless `side` names another, which takes no slopes.
+    """
 
     slopes: Parameter | None = None
     dimension: int | None = None
+    side: "Role | None" = None
 
 
 @dataclass(frozen=True)
@@ -67,9 +81,19 @@ class Loading(Expression):
 
 @dataclass(frozen=True)
 class Binary(Expression):
+    """A sum, difference or product."""
+
     symbol: str
     left: Expression
     right: Expression
+
+
+@dataclass(frozen=True)
+class Applied(Expression):
+    """A function that NumPy, JAX and every dialect know by one name."""
+
+    function: Literal["exp", "log"]
+    argument: Expression
 
 
 type Leaf = Item | Trait | Loading
@@ -79,15 +103,19 @@ def leaves(expression: Expression) -> Iterator[Leaf]:
     if isinstance(expression, Binary):
         yield from leaves(expression.left)
         yield from leaves(expression.right)
+    elif isinstance(expression, Applied):
+        yield from leaves(expression.argument)
     elif isinstance(expression, Item | Trait | Loading):
         yield expression
 
 
-def evaluate(expression: Expression, leaf: Callable[[Leaf], Array]) -> Array:
+def evaluate(xp: ModuleType, expression: Expression, leaf: Callable[[Leaf], Array]) -> Array:
     """The value of an expression, given those of its leaves."""
     match expression:
         case Binary(symbol, left, right):
-            return _OPERATORS[symbol](evaluate(left, leaf), evaluate(right, leaf))
+            return _OPERATORS[symbol](evaluate(xp, left, leaf), evaluate(xp, right, leaf))
+        case Applied(function, argument):
+            return getattr(xp, function)(evaluate(xp, argument, leaf))
         case Number(value):
             return value
     return leaf(*leaves(expression))
@@ -103,6 +131,8 @@ def write(expression: Expression, leaf: Callable[[Leaf], str], times: str = "*")
             if symbol != "+" and _is_sum(right):
                 second = f"({second})"
             return f"{first} {times if symbol == '*' and not isinstance(left, Number) else symbol} {second}"
+        case Applied(function, argument):
+            return f"{function}({write(argument, leaf, times)})"
         case Number(value):
             return spell(value)
     return leaf(*leaves(expression))

@@ -11,7 +11,7 @@ from bugsgen.model.priors import Normal
 
 @dataclass(frozen=True)
 class Role:
-    """One of the model's two sides, with the names that the paper gives to its parts."""
+    """A role is a kind of outcome, such as accuracy, with the names that the paper gives to its parts."""
 
     name: str
     outcome: str  # the observed variable in generated code

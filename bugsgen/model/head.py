@@ -1,4 +1,4 @@
-"""A head: the distribution of one observed cell, given its predictors.
+"""The interface of a cell's distribution.
 
 Methods that take `xp` run on NumPy or JAX alike; outcomes are always NumPy arrays.
 """
@@ -13,8 +13,8 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
+from bugsgen.model.arrays import Array
 from bugsgen.model.expressions import Expression
-from bugsgen.model.priors import Array
 
 type Link = Literal["logit", "probit"]
 
@@ -44,6 +44,8 @@ class Observed:
 
 @dataclass(frozen=True)
 class Head(ABC):
+    """A head is the distribution of one cell, given the values of the predictors among its fields."""
+
     discrete: ClassVar[bool]
 
     @property
@@ -73,11 +75,12 @@ class Head(ABC):
     def approximate(
         self, xp: ModuleType, observed: Observed, variance: Array, *arguments: Array
     ) -> tuple[Array, Array, Array]:
-        """Each item as a Gaussian measurement of its location plus its trait.
+        """Approximate each item as a normal measurement of its location plus its trait.
 
-        It takes the variance of the item's trait, and the arguments where location and trait are zero. It
-        gives the location that explains the item's mean, a cell's information, and the score for a unit of
-        outcome. Only starting values and coordinates rest on it, so it may be rough.
+        It takes the variance of the item's trait, and the arguments where location and trait are zero.
+        Returns (location, information, gain), each of shape (item,): the location that explains the item's
+        mean, a cell's Fisher information, and its score for a unit of outcome. Only starting values and
+        coordinates rest on a head that is not Gaussian, so it may be rough.
         """
 
     def linearised(self, outcome: np.ndarray, mean: np.ndarray) -> np.ndarray:

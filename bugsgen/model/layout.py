@@ -1,50 +1,25 @@
 """A model's variables as arrays: their labels, which entries are free, and what identifies the scales."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
-from types import ModuleType
 
 import numpy as np
 
+from bugsgen.model.arrays import Array
 from bugsgen.model.expressions import Item, Parameter
-from bugsgen.model.family import Role
-from bugsgen.model.model import Model, Side
-from bugsgen.model.priors import Array
-
-
-@dataclass(frozen=True)
-class Variable:
-    """An array with free, fixed and unused entries. Engines hold an unused one as 0, and results as NaN."""
-
-    dims: tuple[str, ...]
-    free: np.ndarray
-    fixed: np.ndarray  # NaN wherever it is not
-
-    @property
-    def used(self) -> np.ndarray:
-        return self.free | ~np.isnan(self.fixed)
-
-    @property
-    def constants(self) -> np.ndarray:
-        return np.nan_to_num(self.fixed[~self.free])
-
-    @property
-    def index(self) -> np.ndarray:
-        """Each entry's place in a list of the free values followed by the constants."""
-        return np.argsort(np.argsort(~self.free.ravel(), kind="stable")).reshape(self.free.shape)
-
-    def assemble(self, xp: ModuleType, free: Array) -> Array:
-        if self.free.all():
-            return free.reshape(self.free.shape)
-        return xp.concatenate([free, self.constants])[self.index]
+from bugsgen.model.model import Model
+from bugsgen.model.scales import Scale
+from bugsgen.model.side import Side
+from bugsgen.model.variable import Variable
 
 
 class Layout:
-    """Until the data settle a model, its items, groups and covariates have stand-ins here."""
+    """A layout is a model's variables as labelled arrays, with their free and their fixed entries.
+
+    Until the data settle a model, its items, groups and covariates have stand-ins here.
+    """
 
     def __init__(self, model: Model) -> None:
-        self.model = model
+        self.model, self.population = model, model.population
         rows = next((len(side.qmatrix.rows) for side in model.sides if side.qmatrix), None)
         named = [item for side in model.sides for block in side.blocks for item in block.items or ()]
         named += [anchor.item for anchor in model.anchors if anchor.item]
@@ -58,7 +33,7 @@ class Layout:
     def coords(self) -> dict[str, list[str]]:
         model = self.model
         coords = {"item": list(self.items), **{side.role.dim: list(side.dimensions) for side in model.sides}}
-        coords |= {"trait": model.traits, "trait2": model.traits}
+        coords |= dict.fromkeys(["trait", "trait2"], self.population.labels)
         coords |= dict.fromkeys(["item_param", "item_param2"], model.hierarchy) if model.hierarchy else {}
         blocks = [block for side in model.sides for block in side.blocks if block.has_categories]
         if steps := max((int(getattr(block.head, "top", 0)) for block in blocks), default=0):
@@ -103,7 +78,7 @@ class Layout:
     @cached_property
     def independent(self) -> dict[str, Variable]:
         """The variables whose free entries are independent draws from the prior of that name."""
-        model, group = self.model, ("group",) * bool(self.model.groups)
+        model, population = self.model, self.population
 
         def variable(dims: tuple[str, ...], free: Array = True, others: Array = np.nan) -> Variable:
             free = np.broadcast_to(free, self.shape(dims))
@@ -120,9 +95,11 @@ class Layout:
             for item, level in dif.exceptions:
                 free &= ~np.outer(np.equal(self.items, item), np.equal(self.coords["group"], level))
             found[f"dif_{name}"] = variable(("item", "group"), free)
-        if model.has_means:
-            free = focal[:, None] | self.anchored if group else self.anchored
-            found["mu_person"] = variable((*group, "trait"), free, 0)
+        if population.has_means:
+            free = population.free_means(
+                np.concatenate([self.anchored(side) for side in model.sides]), len(focal)
+            )
+            found["mu_person"] = variable((*population.group_dims, "trait"), free, 0)
         return found
 
     @cached_property
@@ -131,48 +108,38 @@ class Layout:
         variables = self.item_variables | self.independent
         return {name: variable for name, variable in variables.items() if not variable.free.all()}
 
-    @cached_property
-    def anchored(self) -> np.ndarray:
-        """The traits whose mean the fixed locations determine: independent columns of those items' Q."""
-        return self.anchored_by({side.role: np.ones(len(self.items), bool) for side in self.model.sides})
+    def anchored(self, side: Side, counted: np.ndarray | bool = True) -> np.ndarray:
+        """The dimensions whose mean the fixed locations determine: independent columns of those items' Q.
 
-    def anchored_by(self, counted: Mapping[Role, np.ndarray]) -> np.ndarray:
-        """The same, by the items that `counted` flags on each side."""
-        flags: list[bool] = []
-        for side in self.model.sides:
-            location = self.item_variables.get(side.role.location.name)
-            rows = self.loadings[side.role][
-                ~np.isnan(location.fixed) & counted[side.role] if location else slice(0)
-            ]
-            ranks = [
-                np.linalg.matrix_rank(rows[:, : k + 1]) if len(rows) else 0 for k in range(rows.shape[1])
-            ]
-            flags += (np.diff([0, *ranks]) > 0).tolist()
-        return np.array(flags)
-
-    @cached_property
-    def rescaled(self) -> np.ndarray:
-        """The traits with free slopes alone, which get their scale from a variance of 1."""
-        return np.concatenate([~self.pinning(side).any(axis=0) for side in self.model.sides])
+        `counted` may flag the items to go by.
+        """
+        location, q = self.item_variables.get(side.role.location.name), self.loadings[side.role]
+        rows = q[~np.isnan(location.fixed) & counted] if location else q[:0]
+        ranks = [np.linalg.matrix_rank(rows[:, : k + 1]) if len(rows) else 0 for k in range(q.shape[1])]
+        return np.diff([0, *ranks]) > 0
 
     def pinning(self, side: Side) -> np.ndarray:
         """Which items give which dimensions their unit, by a slope that is neither free nor zero."""
-        pinning = self.loadings[side.role] > 0
-        for name in self.slopes(side):
-            pinning &= ~self.item_variables[name].free & (self.item_variables[name].fixed != 0)
-        return pinning
+        pinning = np.full(self.loadings[side.role].shape, self.model.is_read_by_others(side))
+        for block, members in zip(side.blocks, side.members(self.items), strict=True):
+            for leaf in block.traits:
+                slopes = self.item_variables[leaf.slopes.name].fixed[members] if leaf.slopes else 1
+                pinning[members] |= np.nan_to_num(slopes) != 0
+        return pinning & (self.loadings[side.role] > 0)
 
-    def slopes(self, side: Side) -> set[str]:
-        return {block.slopes.name for block in side.blocks if block.slopes}
+    def unpinned(self, side: Side) -> np.ndarray:
+        """The dimensions with free slopes alone, which get their unit from a variance of 1."""
+        return ~self.pinning(side).any(axis=0)
+
+    @cached_property
+    def scales(self) -> list[Scale]:
+        return self.population.scales(np.concatenate([self.unpinned(side) for side in self.model.sides]))
 
     @cached_property
     def dims(self) -> dict[str, tuple[str, ...]]:
         """Each variable that a sampler returns, with its dims after chain and draw."""
-        model = self.model
-        dims: dict[str, tuple[str, ...]] = {
-            side.role.trait: ("person", side.role.dim) for side in model.sides
-        }
-        dims |= dict.fromkeys(model.located, ("item",))
+        model, population = self.model, self.population
+        dims = population.person_dims | dict.fromkeys(model.located, ("item",))
         dims |= {name: variable.dims for name, variable in self.independent.items()}
-        dims["Sigma_person"] = (*("group",) * bool(model.groups), "trait", "trait2")
+        dims[population.matrix] = (*population.group_dims, "trait", "trait2")
         return dims | ({"Sigma_item": ("item_param", "item_param2")} if model.hierarchy else {})

@@ -6,65 +6,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from bugsgen.model.block import Block
-from bugsgen.model.expressions import Parameter
 from bugsgen.model.family import Role
 from bugsgen.model.keys import DataKeys, SampleKeys
 from bugsgen.model.place import Place
-from bugsgen.model.priors import PER_SD, HuangWand, InverseWishart, Normal, Prior, stated
-from bugsgen.model.qmatrix import QMatrix
+from bugsgen.model.population import Population
+from bugsgen.model.priors import PER_SD, Normal, Prior, covariance_prior, stated
+from bugsgen.model.side import Side
 from bugsgen.model.structure import Anchor, Dif, Regression, Term
 
 _EFFECT_PRIOR = Normal(0, variance=6.25, unit=PER_SD)
 _PAPER_EFFECT_PRIOR = Normal(0, variance=100)  # in the covariate's own units
-_MEAN_PRIOR = Normal(0, variance=10)
 _DIF_PRIOR = Normal(0, variance=1)
 
 
 @dataclass(frozen=True)
-class Side:
-    """Accuracy or time: blocks of items on one Q-matrix."""
-
-    role: Role
-    qmatrix: QMatrix | None
-    blocks: tuple[Block, ...]
-
-    @property
-    def dimensions(self) -> tuple[str, ...]:
-        return self.qmatrix.dimensions if self.qmatrix else ("general",)
-
-    def loadings(self, items: tuple[str, ...]) -> np.ndarray:
-        """The 0/1 matrix of items by dimensions."""
-        return np.array(self.qmatrix.rows_for(items), float) if self.qmatrix else np.ones((len(items), 1))
-
-    def members(self, items: tuple[str, ...]) -> list[np.ndarray]:
-        """The positions of each block's items."""
-        owner = {item: at for at, block in enumerate(self.blocks) for item in block.items or ()}
-        general = next((at for at, block in enumerate(self.blocks) if block.items is None), -1)
-        owners = np.array([owner.get(item, general) for item in items])
-        return [np.flatnonzero(owners == at) for at in range(len(self.blocks))]
-
-    def blocks_by_item(self, items: tuple[str, ...]) -> dict[str, Block]:
-        members = zip(self.blocks, self.members(items), strict=True)
-        return {items[at]: block for block, positions in members for at in positions}
-
-    @property
-    def parameters(self) -> dict[str, Parameter]:
-        return {name: each for block in self.blocks for name, each in block.parameters.items()}
-
-    @property
-    def has_location(self) -> bool:
-        return self.role.location.name in self.parameters
-
-    @property
-    def is_conjugate(self) -> bool:
-        return all(block.is_conjugate for block in self.blocks)
-
-
-@dataclass(frozen=True)
 class Model:
+    """A model is what one declaration says, checked. It holds no data."""
+
     name: str
     source: str
     sides: tuple[Side, ...]  # accuracy before time
@@ -80,15 +38,18 @@ class Model:
     file: Path | None = field(default=None, compare=False)
     prior_places: Mapping[str, Place] = field(default_factory=dict, compare=False)  # of the statements
 
-    @property
-    def traits(self) -> list[str]:
-        """The labels of the person vector."""
-        return [f"{side.role.trait}[{dimension}]" for side in self.sides for dimension in side.dimensions]
+    @cached_property
+    def population(self) -> Population:
+        regressed = tuple(name for name in self.regressions if name not in self.located)
+        is_anchored = any(anchor.parameter in self.located for anchor in self.anchors)
+        return Population(self.sides, self.groups, regressed, has_means=bool(self.groups) or is_anchored)
 
-    def span(self, side: Side) -> slice:
-        """Where a side's traits stand in the person vector."""
-        start = 0 if side.role == self.sides[0].role else len(self.sides[0].dimensions)
-        return slice(start, start + len(side.dimensions))
+    def side(self, role: Role) -> Side | None:
+        return next((side for side in self.sides if side.role == role), None)
+
+    def is_read_by_others(self, side: Side) -> bool:
+        """Whether the cells of another side depend on this side's traits."""
+        return any(side.role in other.reads for other in self.sides)
 
     @property
     def located(self) -> dict[str, Side]:
@@ -126,15 +87,6 @@ class Model:
         ]
 
     @property
-    def has_means(self) -> bool:
-        """Whether some population mean is free."""
-        return bool(self.groups) or any(anchor.parameter in self.located for anchor in self.anchors)
-
-    @property
-    def shifts_persons(self) -> bool:
-        return self.has_means or any(name not in self.located for name in self.regressions)
-
-    @property
     def person_terms(self) -> list[Term]:
         on_traits = [each for name, each in self.regressions.items() if name not in self.located]
         return [term for each in on_traits for term in each.terms] + ([self.groups] if self.groups else [])
@@ -158,14 +110,9 @@ class Model:
             f"beta_{name}": _PAPER_EFFECT_PRIOR if paper else _EFFECT_PRIOR for name in self.regressions
         }
         priors |= {f"dif_{name}": _DIF_PRIOR for name in self.dif}
-        priors |= {"mu_person": _MEAN_PRIOR} if self.has_means else {}
-        scales = {
-            "Sigma_person": tuple(side.role.trait_scale for side in self.sides for _ in side.dimensions),
-            "Sigma_item": tuple(self.located[name].role.location_scale for name in self.hierarchy),
-        }
-        for name, scale in scales.items():
-            if scale:
-                priors[name] = InverseWishart.spherical(len(scale)) if paper else HuangWand(scale)
+        priors |= self.population.priors(paper=paper)
+        if scales := tuple(self.located[name].role.location_scale for name in self.hierarchy):
+            priors["Sigma_item"] = covariance_prior(scales, paper=paper)
         return priors
 
     @cached_property
@@ -181,14 +128,6 @@ class Model:
         if self.priors == self.prior_set(paper=False):
             return "Priors (bugsgen's defaults; the line `prior paper` gives the paper's)"
         return "Priors (as the model states them)"
-
-    @property
-    def person_equation(self) -> str:
-        group = "[g]" if self.groups else ""
-        terms = [f"mu_person{group}"] * self.has_means
-        terms += [f"x[n,] beta_{name}" for name in self.regressions if name not in self.located]
-        persons = ", ".join(f"{side.role.trait}[n,]" for side in self.sides)
-        return f"({persons}) ~ MVN({' + '.join(terms) or 0}, Sigma_person{group})"
 
     @property
     def item_equations(self) -> list[str]:
@@ -207,7 +146,7 @@ class Model:
     def equations(self) -> list[str]:
         """The model in the paper's notation. No user's text is in it."""
         cells = [block.equation for side in self.sides for block in side.blocks]
-        return [*cells, self.person_equation, *self.item_equations]
+        return [*cells, self.population.equation, *self.item_equations]
 
     def __str__(self) -> str:
         sections = {

@@ -6,11 +6,11 @@ A scalar prior also maps the real line onto its support, and gives its log densi
 import math
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 
-type Array = Any  # NumPy's or JAX's
+from bugsgen.model.arrays import Array
+
 type Matrix = tuple[tuple[float, ...], ...]
 
 RELATIVE = "relative"  # a slope, before its dimension is rescaled to a variance of 1
@@ -220,6 +220,11 @@ class HuangWand:
 type ScalarPrior = Normal | Beta | PowerPrior
 type MatrixPrior = InverseWishart | HuangWand
 type Prior = ScalarPrior | MatrixPrior
+
+
+def covariance_prior(scales: tuple[float, ...], *, paper: bool) -> MatrixPrior:
+    """The paper's or the default prior of a matrix whose SDs have these scales."""
+    return InverseWishart.spherical(len(scales)) if paper else HuangWand(scales)
 
 
 def unit_of(prior: object) -> str:

@@ -8,9 +8,9 @@ from types import ModuleType
 
 import numpy as np
 
+from bugsgen.model.arrays import Array
 from bugsgen.model.expressions import Expression
 from bugsgen.model.head import Head, Link, Observed, log_cdf, special
-from bugsgen.model.priors import Array
 
 _CERTAIN = 40.0  # a predictor beyond which the inverse link is 0 or 1
 

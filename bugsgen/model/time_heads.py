@@ -6,9 +6,9 @@ from types import ModuleType
 
 import numpy as np
 
+from bugsgen.model.arrays import Array
 from bugsgen.model.expressions import Expression
 from bugsgen.model.head import Head, Observed, log_cdf, special
-from bugsgen.model.priors import Array
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from bugsgen.analysis.curves import item_curves
 from bugsgen.analysis.parameters import free_parameters
 from bugsgen.analysis.posterior import Posterior
-from bugsgen.model.family import ACCURACY
+from bugsgen.model.family import ACCURACY, TIME
 
 _STYLE: Any = {
     "text.parse_math": False,  # a name with $ in it stays text
@@ -58,9 +58,9 @@ def short(name: str, most: int = 28) -> str:
 
 def ability_against_speed(posterior: Posterior, persons: pd.DataFrame) -> str | None:
     model = posterior.design.model
-    if len(model.sides) < 2:
+    if not (accuracy := model.side(ACCURACY)) or not (time := model.side(TIME)):
         return None
-    abilities, speeds = (side.dimensions for side in model.sides)
+    abilities, speeds = accuracy.dimensions, time.dimensions
     pairs = (
         [(each, each) for each in abilities]
         if set(abilities) == set(speeds)
@@ -87,13 +87,13 @@ def ability_against_speed(posterior: Posterior, persons: pd.DataFrame) -> str | 
 
 def curves_and_information(posterior: Posterior) -> str | None:
     design = posterior.design
-    if design.model.sides[0].role != ACCURACY:
+    if not (side := design.model.side(ACCURACY)):
         return None
-    dimensions = design.model.sides[0].dimensions[:_MOST_PANELS]
+    dimensions = side.dimensions[:_MOST_PANELS]
     q = design.layout.loadings[ACCURACY]
-    variances = np.diagonal(posterior.means["Sigma_person"], axis1=-2, axis2=-1).reshape(
-        -1, len(design.model.traits)
-    )[0]
+    population = design.population
+    covariance = population.covariance(np, population.of_group(posterior.means, 0))
+    variances = np.diag(covariance)[population.positions(side)]
     with drawing(2 * len(dimensions), across=2 if len(dimensions) == 1 else _ACROSS) as plate:
         for k, dimension in enumerate(dimensions):
             abilities = np.linspace(-3, 3, 61) * np.sqrt(variances[k])

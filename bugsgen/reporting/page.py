@@ -17,10 +17,10 @@ from bugsgen.analysis.summaries import TABLES, Tables
 from bugsgen.data.doubts import data_doubts
 from bugsgen.files import prepare_own, write_own
 from bugsgen.likelihood.identification import constraints, doubts
+from bugsgen.rendering import render
 from bugsgen.reporting import figures
 from bugsgen.reporting.formats import as_csv, as_latex, spelled
 from bugsgen.results import Result
-from bugsgen.targets.rendering import render
 
 
 def report(

@@ -26,7 +26,7 @@ _DESCRIPTION = "study.json"
 
 def describe(condition: Condition, keys: dict[str, SampleKeys]) -> dict[str, Any]:
     """All that a condition's results depend on, besides the seed."""
-    frame, truth = condition.scenario.frame, condition.scenario.truth
+    frame, truth = condition.scenario.administration, condition.scenario.truth
 
     def as_text(model: Model) -> str:
         return standalone(replace(model, items=frame.model.items, data=DataKeys()))

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bugsgen.rendering import render
 from bugsgen.reporting.figures import drawing, short
 from bugsgen.reporting.formats import spelled
 from bugsgen.studies.tabulation import Study
-from bugsgen.targets.rendering import render
 
 _REFERENCES = {"bias": 0, "rmse": 0, "coverage": 0.95}
 _MOST_ROWS, _MOST_SERIES = 100, 10

@@ -50,11 +50,13 @@ def _counterparts(label: str, true_labels: list[str]) -> list[str]:
 
 def _persons(posterior: Posterior, true: Design, truth: Draw) -> Iterator[Row]:
     table = fitted_persons(posterior)
-    traits = np.hstack([truth[side.role.trait] for side in true.model.sides])
-    for trait in posterior.design.model.traits:
+    traits = true.population.joined(truth)
+    for trait in posterior.design.model.population.labels:
         estimates = table[[f"{trait}_{column}" for column in ("mean", "q2.5", "q97.5")]].to_numpy().T
-        for other in _counterparts(trait, true.model.traits):
-            yield _row("person", trait, other, estimates, traits[:, true.model.traits.index(other)])
+        for other in _counterparts(trait, true.model.population.labels):
+            yield _row(
+                "person", trait, other, estimates, traits[:, true.model.population.labels.index(other)]
+            )
 
 
 def _parameters(posterior: Posterior, true: Design, truth: Draw) -> Iterator[Row]:

@@ -17,7 +17,7 @@ from bugsgen.analysis.posterior import Posterior
 from bugsgen.engines.fitting import sample
 from bugsgen.engines.processes import InProcess
 from bugsgen.errors import BugsgenError
-from bugsgen.likelihood.identification import design_for
+from bugsgen.likelihood.preparation import design_for
 from bugsgen.model.keys import SampleKeys
 from bugsgen.studies.plan import Condition
 from bugsgen.studies.recovery import recovery

@@ -20,6 +20,7 @@ from bugsgen.engines.fitting import rehearse
 from bugsgen.engines.processes import worker_pool
 from bugsgen.errors import EngineError, ModelError
 from bugsgen.files import prepare_folder, set_edited_aside, write_own, write_text
+from bugsgen.language.experiments import MOST_REPLICATIONS
 from bugsgen.language.keys import override
 from bugsgen.likelihood.starts import seed_for
 from bugsgen.model.keys import SampleKeys
@@ -27,7 +28,7 @@ from bugsgen.reporting.formats import as_csv
 from bugsgen.results import save_result
 from bugsgen.studies.folder import StudyFolder, describe, load_study
 from bugsgen.studies.page import study_page
-from bugsgen.studies.plan import MOST_REPLICATIONS, Plan, Subject
+from bugsgen.studies.plan import Plan, Subject
 from bugsgen.studies.replication import replicate
 from bugsgen.studies.tabulation import Study
 
@@ -60,14 +61,14 @@ def study(
     conditions = list(plan.conditions())
     if plan.paper:
         warnings.warn(_KEPT_PRIORS, stacklevel=2)
-    count = replications or plan.replications or only
+    count = replications or plan.experiment.replications or only
     if count is None:
         raise ModelError(
             "state the number of replications, as in study { replications = 30 }", plan.source.at(1, 1)
         )
     if not 0 < count * len(conditions) <= MOST_REPLICATIONS or (only is not None and only < 1):
         raise ModelError(f"a study has from 1 to {MOST_REPLICATIONS:,} replications over all its conditions")
-    stated = folder.stored["seed"] if plan.seed is None and folder.stored else plan.seed
+    stated = folder.stored["seed"] if plan.experiment.seed is None and folder.stored else plan.experiment.seed
     seed = seed_for(override(SampleKeys(seed=stated), {"seed": seed}))
     settings = {
         name: replace(override(each.sample, keys), seed=None) for name, each in conditions[0].models.items()

@@ -7,25 +7,28 @@ import numpy as np
 
 from bugsgen.data.dataset import Cells, Data
 from bugsgen.data.settling import settle
+from bugsgen.language.experiments import Law
 from bugsgen.likelihood.derived import reported
 from bugsgen.likelihood.design import Design
 from bugsgen.model.model import Model
-from bugsgen.model.priors import ScalarPrior
 from bugsgen.studies.truth import Truth
 
-type Covariates = Mapping[str, tuple[str, ...] | ScalarPrior]  # values that repeat in turn, or their law
+type Covariates = Mapping[str, Law]
 type Draw = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Frame:
-    """Who takes which items."""
+class Administration:
+    """An administration says who takes which items, and what their covariates are."""
 
     model: Model
     persons: int
     missing: float
     person_covariates: Covariates
     item_covariates: Covariates
+
+    def __str__(self) -> str:
+        return f"{self.persons:,} persons from {self.model.name}"
 
     def design(self, rng: np.random.Generator) -> Design:
         """With covariates and the observed cells drawn, and the lowest outcome in each of those."""
@@ -60,12 +63,14 @@ def _columns(covariates: Covariates, size: int, rng: np.random.Generator) -> dic
 
 @dataclass(frozen=True)
 class Scenario:
-    frame: Frame
+    """A scenario is an administration with true values, from which data sets are drawn."""
+
+    administration: Administration
     truth: Truth
 
     def draw(self, rng: np.random.Generator) -> tuple[Design, Draw]:
         """A data set, and its true values on the scale that a fit reports."""
-        design = self.frame.design(rng)
+        design = self.administration.design(rng)
         values, cells = self._parameters(design, rng), dict(design.data.cells)
         for panel, arguments in design.cell_arguments(
             {name: np.nan_to_num(each) for name, each in values.items()}
@@ -75,11 +80,10 @@ class Scenario:
             )
         design = Design(design.model, replace(design.data, cells=cells))
         batch = {name: each[None, None] for name, each in values.items()}
-        unscaled = np.isnan(values["Sigma_person"]).any()  # persons that are all given keep their own scale
+        matrix = design.population.matrix
+        unscaled = np.isnan(values[matrix]).any()  # persons that are all given keep their own scale
         if unscaled:
-            batch["Sigma_person"] = np.broadcast_to(
-                np.eye(len(design.model.traits)), batch["Sigma_person"].shape
-            )
+            batch[matrix] = np.broadcast_to(np.eye(batch[matrix].shape[-1]), batch[matrix].shape)
         truth = {name: each[0, 0] for name, (_, each) in reported(design, batch).items()}
         return design, {
             name: each for name, each in truth.items() if not (unscaled and name.endswith("_person"))
@@ -109,13 +113,14 @@ class Scenario:
             values |= dict(
                 zip(model.hierarchy, _completed(given, mean, values["Sigma_item"], rng).T, strict=True)
             )
-        traits = np.hstack([values[side.role.trait] for side in model.sides])
+        persons = design.population.joined(values)
         for cohort in design.cohorts:
             own = cohort.own(values)
-            traits[cohort.persons] = _completed(
-                traits[cohort.persons], cohort.means(own).T, own["Sigma_person"], rng
+            covariance = design.population.covariance(np, own)
+            persons[cohort.persons] = _completed(
+                persons[cohort.persons], cohort.means(own).T, covariance, rng
             )
-        return values | {side.role.trait: traits[:, model.span(side)] for side in model.sides}
+        return values | design.population.split(persons)
 
 
 def _completed(

@@ -44,7 +44,7 @@ def simulate(
     if output is not None and Path(output).suffix.lower() not in _SEPARATORS:
         raise DataError(f"simulate writes text; end the name in {listing(_SEPARATORS)}", str(output))
     plan = Plan(model)
-    seed = seed_for(override(SampleKeys(seed=plan.seed), {"seed": seed}))
+    seed = seed_for(override(SampleKeys(seed=plan.experiment.seed), {"seed": seed}))
     design, truth = next(plan.conditions()).scenario.draw(np.random.default_rng(seed))
     keys = _written_keys(design)
     simulated = Simulated(

@@ -1,40 +1,31 @@
 """The true values of a `simulate` block, laid over a model's variables."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import xarray as xr
-from lark import Token
 
-from bugsgen.errors import listing, unknown
-from bugsgen.language.items import item_list
-from bugsgen.language.priors import read_distribution
-from bugsgen.language.syntax import Node, Source, number, text
+from bugsgen.errors import ModelError, listing, unknown
+from bugsgen.language.experiments import KEYS, Reference, Statement
 from bugsgen.likelihood.design import Design
+from bugsgen.model.place import Place
 from bugsgen.model.priors import ScalarPrior
-
-type Line = tuple[Node, list[Node]]  # what is stated, and its values
 
 
 @dataclass(frozen=True)
 class Truth:
+    """A truth is the value, or else the distribution, of every variable that generates data."""
+
     given: Mapping[str, np.ndarray]  # of every variable, with NaN where an entry is to be drawn
     laws: Mapping[str, ScalarPrior]  # what those are drawn from, if not from their population
 
 
-def is_distribution(value: Node) -> bool:
-    return not isinstance(value, Token) and value.data == "applied"
-
-
 class TruthReader:
-    """A later line overrides an earlier one, and any line overrides a saved fit."""
+    """This gathers a truth. A later line overrides an earlier one, and any line overrides a saved fit."""
 
-    def __init__(self, source: Source, block: Node, design: Design, saved: xr.Dataset | None) -> None:
-        self.source = source
-        self.block = block
+    def __init__(self, design: Design, saved: xr.Dataset | None) -> None:
         self.design = design
         self.layout = design.layout
         self.given = {name: np.full(shape, np.nan) for name, shape in design.shapes.items()}
@@ -52,107 +43,74 @@ class TruthReader:
         variable = self.layout.partly_free.get(name)
         return variable.free if variable else np.ones(self.design.shapes[name], bool)
 
-    def _bounds(self, name: str) -> tuple[float, float]:
-        """What the family allows, whichever prior a fit may take."""
-        return getattr(self.design.model.prior_set(paper=False).get(name), "bounds", (-np.inf, np.inf))
-
-    def read(self, target: Node, values: list[Node]) -> None:
-        name, *rest = target.children
-        if target.data == "statistic":
-            return self._statistic(target, values)
-        if text(name) not in self.given:
-            raise self.source.error(
-                name,
-                unknown(
-                    "true value or key", text(name), [*self.given, "persons", "missing", "from", "values"]
-                ),
-            )
-        name, where = text(name), self.free(text(name)).copy()
-        if rest:
-            dims = self.layout.dims[name]
-            if not dims or name in self.matrices:
-                raise self.source.error(rest[0], f"{name} takes no subscript")
-            where[
-                ~np.isin(self.design.coords[dims[0]], self._labels(rest[0], self.design.coords[dims[0]]))
-            ] = False
-        if not where.any():
-            raise self.source.error(target, f"this {name} is fixed or unused, so it takes no true value")
-        if len(values) == 1 and is_distribution(values[0]):
-            return self._law(name, target, values[0])
-        numbers = self._numbers(name, values, where)
-        lowest, highest = self._bounds(name)
+    def read(self, statement: Statement) -> None:
+        if statement.statistic:
+            return self._statistic(statement)
+        (reference,), value = statement.references, statement.value
+        name, where = reference.name, self._entries(reference)
+        # What the family allows, whichever prior a fit may take.
+        default = self.design.model.prior_set(paper=False).get(name)
+        lowest, highest = getattr(default, "bounds", (-np.inf, np.inf))
+        outside = f"{name} must lie between {lowest} and {highest}"
+        if not isinstance(value, list):
+            if name in self.matrices or reference.labels:
+                raise ModelError(
+                    "a distribution serves a whole variable, and no covariance", statement.value_place
+                )
+            if value.bounds[0] < lowest or value.bounds[1] > highest:
+                raise ModelError(f"{outside}, and this may not", statement.value_place)
+            self.given[name][...], self.laws[name] = np.nan, value
+            return None
+        numbers = _spread(np.array(value), where, name, statement.value_place)
         if not ((numbers > lowest) | (highest == 1) & (numbers == 0)).all() or (numbers > highest).any():
-            raise self.source.error(values[0], f"{name} must lie between {lowest} and {highest}")
+            raise ModelError(outside, statement.value_place)
         self.given[name][where] = numbers
         if name in self.matrices:
             matrix = self.given[name]
             if not np.allclose(matrix, matrix.mT) or (np.linalg.eigvalsh(matrix) <= 0).any():
-                raise self.source.error(values[0], f"{name} must be symmetric and positive definite")
+                raise ModelError(f"{name} must be symmetric and positive definite", statement.value_place)
             self.given[name] = _rescaled(matrix, -1)
 
-    def _law(self, name: str, target: Node, value: Node) -> None:
-        law = read_distribution(self.source, value)
-        lowest, highest = self._bounds(name)
-        if name in self.matrices or len(target.children) > 1:
-            raise self.source.error(value, "a distribution serves a whole variable, and no covariance")
-        if law.bounds[0] < lowest or law.bounds[1] > highest:
-            raise self.source.error(
-                value, f"{name} must lie between {lowest} and {highest}, and this may not"
-            )
-        self.given[name][...], self.laws[name] = np.nan, law
+    def _entries(self, reference: Reference) -> np.ndarray:
+        """The free entries that a reference names. A subscript picks along the first dim."""
+        name = reference.name
+        if name not in self.given:
+            raise ModelError(unknown("true value or key", name, [*self.given, *KEYS]), reference.place)
+        where, dims = self.free(name).copy(), self.layout.dims[name]
+        if reference.labels:
+            if not dims or name in self.matrices:
+                raise ModelError(f"{name} takes no subscript", reference.place)
+            known = self.design.coords[dims[0]]
+            where[~np.isin(known, _labels(reference, known))] = False
+        if not where.any():
+            raise ModelError(f"this {name} is fixed or unused, so it takes no true value", reference.place)
+        return where
 
-    def _numbers(self, name: str, values: list[Node], where: np.ndarray) -> np.ndarray:
-        """One number for all entries, one for each, or one row for all rows."""
-
-        def flat(value: Any) -> list[float]:
-            return (
-                [each for part in value for each in flat(part)]
-                if isinstance(value, list)
-                else [number(value)]
-            )
-
-        numbers = np.array([each for value in values for each in self.source.checked(value, name, flat)])
-        rows = where.reshape(len(where) if where.ndim > 1 else 1, -1).sum(axis=1)
-        if len(numbers) == where.size:
-            return numbers.reshape(where.shape)[where]
-        if len(numbers) not in (1, where.sum()) and set(rows[rows > 0]) != {len(numbers)}:
-            raise self.source.error(values[0], f"{name} has {where.sum()} entries here, not {len(numbers)}")
-        return np.resize(numbers, where.sum())
-
-    def _labels(self, subscript: Node, known: list[str]) -> list[str]:
-        labels = item_list(self.source, subscript.children)
-        for label in labels.keys() - set(known):
-            raise self.source.error(labels[label], unknown("name", label, known))
-        return list(labels)
-
-    def _statistic(self, target: Node, values: list[Node]) -> None:
-        kind, *references = target.children
-        if {"var": 1, "cor": 2}.get(kind) != len(references) or len(values) > 1:
-            raise self.source.error(target, "expected var(x), cor(x, y) or covariate(x), with one value")
-        (name, rows), (other, columns) = (self._positions(references[at]) for at in (0, -1))
-        value = self.source.checked(values[0], kind, number)
+    def _statistic(self, statement: Statement) -> None:
+        (name, rows), (other, columns) = (self._positions(statement.references[at]) for at in (0, -1))
+        is_variance, value = statement.statistic == "var", np.array(statement.value).item()
         if name != other:
-            raise self.source.error(target, "a person's trait and an item's parameter have no correlation")
-        if not (value > 0 if kind == "var" else abs(value) < 1):
-            raise self.source.error(
-                values[0], "a variance is positive, and a correlation lies between -1 and 1"
-            )
+            raise ModelError("a person's trait and an item's parameter have no correlation", statement.place)
+        if not (value > 0 if is_variance else abs(value) < 1):
+            cause = "a variance is positive, and a correlation lies between -1 and 1"
+            raise ModelError(cause, statement.value_place)
         for row, column in itertools.product(rows, columns):
-            if (row == column) == (kind == "var"):
+            if (row == column) == is_variance:
                 self.given[name][..., row, column] = self.given[name][..., column, row] = value
 
-    def _positions(self, reference: Node) -> tuple[str, list[int]]:
-        model, (name, *subscript) = self.design.model, reference.children
+    def _positions(self, reference: Reference) -> tuple[str, list[int]]:
+        """The covariance matrix that holds what a reference names, and its rows there."""
+        model, name = self.design.model, reference.name
         sides = {side.role.trait: side for side in model.sides}
-        if name in model.hierarchy and not subscript:
+        if name in model.hierarchy and not reference.labels:
             return "Sigma_item", [model.hierarchy.index(name)]
         if name not in sides:
-            raise self.source.error(name, unknown("name", name, [*sides, *model.hierarchy]))
-        dimensions = list(sides[name].dimensions)
-        labels = self._labels(subscript[0], dimensions) if subscript else dimensions
-        return "Sigma_person", [model.traits.index(f"{name}[{label}]") for label in labels]
+            raise ModelError(unknown("name", name, [*sides, *model.hierarchy]), reference.place)
+        labels = _labels(reference, sides[name].dimensions)
+        return model.population.matrix, [model.population.labels.index(f"{name}[{each}]") for each in labels]
 
-    def finish(self) -> Truth:
+    def finish(self, place: Place) -> Truth:
+        """The truth, if the block at this place has stated all that is needed."""
         model = self.design.model
         lacking = [
             name
@@ -163,16 +121,16 @@ class TruthReader:
         # Persons and items that are all given need no population.
         spare = {*traits, *model.located}
         if not set(traits) & set(lacking):
-            spare |= {"Sigma_person", "mu_person", *(f"beta_{trait}" for trait in traits)}
+            spare |= {model.population.matrix, "mu_person", *(f"beta_{trait}" for trait in traits)}
         if not set(model.located) & set(lacking):
             spare |= {"Sigma_item", *(f"{kind}_{name}" for kind in ("mu", "beta") for name in model.located)}
         if unstated := [label for name in lacking if name not in spare for label in self._unstated(name)]:
-            raise self.source.error(self.block, f"no true value is stated for {listing(unstated, 8)}")
+            raise ModelError(f"no true value is stated for {listing(unstated, 8)}", place)
         for name in self.matrices:
             self.given[name] = matrix = _rescaled(self.given[name], 1)
             if name not in lacking and (smallest := np.linalg.eigvalsh(matrix).min()) <= 0:
                 cause = f"these correlations cannot all hold: {name} is not positive definite"
-                raise self.source.error(self.block, f"{cause} (its smallest eigenvalue is {smallest:.3g})")
+                raise ModelError(f"{cause} (its smallest eigenvalue is {smallest:.3g})", place)
         return Truth(self.given, self.laws)
 
     def _unstated(self, name: str) -> list[str]:
@@ -186,6 +144,23 @@ class TruthReader:
         if np.array_equal(gaps, self.free(name)):
             return [name]
         return [f"{name}[{self.design.coords[dims[0]][row]}]" for row in np.unique(np.nonzero(gaps)[0])]
+
+
+def _labels(reference: Reference, known: Sequence[str]) -> list[str]:
+    """Those of its subscript, or else all."""
+    for label in reference.labels.keys() - set(known):
+        raise ModelError(unknown("name", label, known), reference.labels[label])
+    return list(reference.labels or known)
+
+
+def _spread(numbers: np.ndarray, where: np.ndarray, name: str, place: Place) -> np.ndarray:
+    """A value for each flagged entry, from one number for all, one for each, or one row for all rows."""
+    rows = where.reshape(len(where) if where.ndim > 1 else 1, -1).sum(axis=1)
+    if len(numbers) == where.size:
+        return numbers.reshape(where.shape)[where]
+    if len(numbers) not in (1, where.sum()) and set(rows[rows > 0]) != {len(numbers)}:
+        raise ModelError(f"{name} has {where.sum()} entries here, not {len(numbers)}", place)
+    return np.resize(numbers, where.sum())
 
 
 def _rescaled(matrix: np.ndarray, power: int) -> np.ndarray:

@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bugsgen.likelihood.starts import Start
+from bugsgen.model.arrays import Values
 from bugsgen.model.expressions import Trait
 from bugsgen.model.head import Head
-from bugsgen.model.layout import Variable
 from bugsgen.model.priors import Beta, Gamma, HalfT, HuangWand, Normal, PowerPrior, spell
 from bugsgen.model.response_heads import (
     Asymptotes,
@@ -19,10 +19,12 @@ from bugsgen.model.response_heads import (
     Poisson,
     Softmax,
 )
+from bugsgen.model.side import Side
 from bugsgen.model.time_heads import GammaTime, Gaussian, Weibull
+from bugsgen.model.variable import Variable
+from bugsgen.rendering import number
 from bugsgen.targets.parts import Part
-from bugsgen.targets.printer import Distribution, Printer, Values
-from bugsgen.targets.rendering import number
+from bugsgen.targets.printer import Distribution, Printer
 
 _INVERSE_LINKS = {"logit": "ilogit", "probit": "phi"}
 _NO_LINK = "# the factor hides the link from glm, which would approximate"
@@ -37,14 +39,22 @@ def glm_approximates(head: Head) -> bool:
     return isinstance(head, Poisson) or (isinstance(head, Binomial) and head.trials > _MOST_EXACT_TRIALS)
 
 
+def jags_generator(start: Start) -> dict[str, np.ndarray]:
+    """The initial values that seed a chain in JAGS."""
+    return {".RNG.name": np.array("base::Mersenne-Twister"), ".RNG.seed": np.array(start.seed)}
+
+
 def precision(covariance: np.ndarray) -> np.ndarray:
     inverse = np.linalg.inv(covariance)
     return (inverse + inverse.mT) / 2  # the engines test for exact symmetry
 
 
 class Literal(Printer):
+    """This prints the literal form for JAGS. The other BUGS dialects differ from it in a few spellings."""
+
     template = "literal.bugs.j2"
     brackets: ClassVar[tuple[str, str]] = ("model {", "}")
+    cell: ClassVar[str] = "j"  # the index of a cell
     jags_modules: ClassVar[tuple[str, ...]] = ()
     gamma_cdf: ClassVar[str] = "pgamma({x}, {shape}, 1)"
     difference: ClassVar[str] = "{} - {}"  # of two cumulative probabilities
@@ -71,34 +81,47 @@ class Literal(Printer):
         name = "dnorm" if isinstance(prior, Normal) else "dlnorm"
         return f"{name}({number(prior.mean)}, {number(float(spell(1 / prior.variance)))})"
 
+    def of_cell(self, part: Part, kind: str) -> str:
+        """The cell's person, item or group."""
+        return f"{self.use(f'{part.name}_{kind}')}[{self.cell}]"
+
+    def in_cells(self, name: str) -> str:
+        """The node by which cells read a variable."""
+        return name
+
     def entry(self, part: Part, name: str, column: int | str | None) -> str:
-        return f"{name}[{part.name}_item[j]{f', {column}' if column else ''}]"
+        return f"{self.in_cells(name)}[{self.of_cell(part, 'item')}{f', {column}' if column else ''}]"
 
     def shifted(self, part: Part, name: str) -> str:
-        return self.entry(part, name, f"{part.name}_group[j]")
+        return self.entry(part, name, self.of_cell(part, "group"))
 
     def shared(self, part: Part, name: str, column: int | None) -> str:
         return f"{name}[{column}]" if column else name
 
-    def term(self, part: Part, leaf: Trait, column: int | str) -> str:
-        slope = f"{self.entry(part, leaf.slopes.name, column)} * " if leaf.slopes else ""
-        return f"{slope}{part.side.role.trait}[{part.name}_person[j], {column}]"
+    def of_person(self, part: Part, name: str, column: int | str) -> str:
+        """A variable of persons at the part's cells."""
+        return f"{self.in_cells(name)}[{self.of_cell(part, 'person')}, {column}]"
 
-    def trait(self, part: Part, leaf: Trait) -> str:
-        name, size = part.side.role.trait, len(part.side.dimensions)
+    def term(self, part: Part, side: Side, leaf: Trait, column: int | str) -> str:
+        slope = f"{self.entry(part, leaf.slopes.name, column)} * " if leaf.slopes else ""
+        return slope + self.of_person(part, side.role.trait, column)
+
+    def trait(self, part: Part, side: Side, leaf: Trait) -> str:
+        name, size = side.role.trait, len(side.dimensions)
         if leaf.dimension or size == 1:
-            return self.term(part, leaf, leaf.dimension or 1)
-        weights = self.entry(part, leaf.slopes.name if leaf.slopes else f"q_{name}", f"1:{size}")
-        return f"inprod({weights}, {name}[{part.name}_person[j], 1:{size}])"
+            return self.term(part, side, leaf, leaf.dimension or 1)
+        weights = self.entry(part, leaf.slopes.name if leaf.slopes else self.use(f"q_{name}"), f"1:{size}")
+        return f"inprod({weights}, {self.of_person(part, name, f'1:{size}')})"
 
     def likelihood(self, part: Part, predictors: list[str]) -> dict[str, Any]:
+        self.use(part.name)
         lines = self.survival(part, *predictors) if part.censored else self.density(part, *predictors)
         return {"likelihood": lines}
 
     def density(self, part: Part, first: str, *others: str) -> list[str]:
         """OpenBUGS needs a distribution's arguments named."""
-        y, head = part.name, part.head
-        cell, chance = f"{y}[j]", f"P_{y}[j]"
+        y, j, head = part.name, self.cell, part.head
+        cell, chance = f"{y}[{j}]", f"P_{y}[{j}]"
         match head:
             case Bernoulli(link="logit"):
                 return [f"logit({chance}) <- {first}", f"{cell} ~ dbern({chance})"]
@@ -113,61 +136,68 @@ class Literal(Printer):
             case Binomial(trials=trials) if self.has_glm and glm_approximates(head):
                 return [f"{chance} <- 1 * ilogit({first})  {_NO_LINK}", f"{cell} ~ dbin({chance}, {trials})"]
             case Poisson() if self.has_glm and glm_approximates(head):
-                return [f"rate_{y}[j] <- 1 * exp({first})  {_NO_LINK}", f"{cell} ~ dpois(rate_{y}[j])"]
+                return [f"rate_{y}[{j}] <- 1 * exp({first})  {_NO_LINK}", f"{cell} ~ dpois(rate_{y}[{j}])"]
             case Binomial(trials=trials):
                 return [f"logit({chance}) <- {first}", f"{cell} ~ dbin({chance}, {trials})"]
             case Poisson():
-                return [f"log(rate_{y}[j]) <- {first}", f"{cell} ~ dpois(rate_{y}[j])"]
+                return [f"log(rate_{y}[{j}]) <- {first}", f"{cell} ~ dpois(rate_{y}[{j}])"]
             case Cumulative(link=link):
-                above = ["1", *(f"above_{y}[j, {step + 1}]" for step in range(len(others))), "0"]
-                lines = [f"eta_{y}[j] <- {first}"]
+                above = ["1", *(f"above_{y}[{j}, {step + 1}]" for step in range(len(others))), "0"]
+                lines = [f"eta_{y}[{j}] <- {first}"]
                 lines += [
-                    f"{node} <- {_INVERSE_LINKS[link]}(eta_{y}[j] + ({offset}))"
+                    f"{node} <- {_INVERSE_LINKS[link]}(eta_{y}[{j}] + ({offset}))"
                     for node, offset in zip(above[1:], others, strict=False)
                 ]
-                return lines + _categorical(y, [self.difference.format(*pair) for pair in pairwise(above)])
+                return lines + self._categorical(
+                    y, [self.difference.format(*pair) for pair in pairwise(above)]
+                )
             case Softmax():
-                odds = [f"odds_{y}[j, {step + 1}]" for step in range(len(others) + 1)]
+                odds = [f"odds_{y}[{j}, {step + 1}]" for step in range(len(others) + 1)]
                 lines = [
                     f"{node} <- exp({logit})" for node, logit in zip(odds, (first, *others), strict=True)
                 ]
-                lines.append(f"total_{y}[j] <- 1 + {' + '.join(odds)}")
-                return lines + _categorical(y, [f"{each} / total_{y}[j]" for each in ("1", *odds)])
+                lines.append(f"total_{y}[{j}] <- 1 + {' + '.join(odds)}")
+                return lines + self._categorical(y, [f"{each} / total_{y}[{j}]" for each in ("1", *odds)])
             case Gaussian():
-                return [f"mean_{y}[j] <- {first}", f"{cell} ~ dnorm(mean_{y}[j], {others[0]})"]
+                return [f"mean_{y}[{j}] <- {first}", f"{cell} ~ dnorm(mean_{y}[{j}], {others[0]})"]
             case Weibull():
                 return [
-                    f"rate_{y}[j] <- exp(-{others[0]} * ({first}))",
-                    f"{cell} ~ dweib({others[0]}, rate_{y}[j])",
+                    f"rate_{y}[{j}] <- exp(-{others[0]} * ({first}))",
+                    f"{cell} ~ dweib({others[0]}, rate_{y}[{j}])",
                 ]
             case GammaTime():
-                return [f"rate_{y}[j] <- exp(-({first}))", f"{cell} ~ dgamma({others[0]}, rate_{y}[j])"]
+                return [f"rate_{y}[{j}] <- exp(-({first}))", f"{cell} ~ dgamma({others[0]}, rate_{y}[{j}])"]
         raise NotImplementedError(type(head).__name__)
 
     def survival(self, part: Part, location: str, spread: str) -> list[str]:
         """A censored time is an observed 1. Every dialect reads that, and counts it in the deviance."""
-        y, ratio = part.name, f"ratio_{part.name}[j]"
+        y, j = part.name, self.cell
+        ratio = f"ratio_{y}[{j}]"
         chances: dict[type, str] = {
             Gaussian: f"phi(sqrt({spread}) * ({location} - log({number(part.limit)})))",
             Weibull: f"exp(-pow({ratio}, {spread}))",
             GammaTime: "1 - " + self.gamma_cdf.format(x=ratio, shape=spread),
         }
         lines = [f"{ratio} <- {number(part.limit)} / exp({location})"] if part.in_seconds else []
-        return [*lines, f"P_{y}[j] <- {chances[type(part.head)]}", f"{y}[j] ~ dbern(P_{y}[j])"]
+        return [*lines, f"P_{y}[{j}] <- {chances[type(part.head)]}", f"{y}[{j}] ~ dbern(P_{y}[{j}])"]
 
-    def inits(self, start: Start) -> Values:
+    def _categorical(self, y: str, chances: list[str]) -> list[str]:
+        lines = [f"P_{y}[{self.cell}, {k}] <- {chance}" for k, chance in enumerate(chances, 1)]
+        return [*lines, f"{y}[{self.cell}] ~ dcat(P_{y}[{self.cell}, 1:{len(chances)}])"]
+
+    def inits(self, start: Start) -> dict[str, np.ndarray]:
         values = {"person": start.person}
         values |= self.covariance_inits("person", self.by_group(start.person_covariance))
         if self.model.hierarchy:
             values |= {"item": start.item} | self.covariance_inits("item", start.item_covariance)
         return self.independent_inits(start) | values
 
-    def covariance_inits(self, level: str, covariance: np.ndarray) -> Values:
+    def covariance_inits(self, level: str, covariance: np.ndarray) -> dict[str, np.ndarray]:
         prior, inverse = self.model.priors[f"Sigma_{level}"], precision(covariance)
         mixing = {f"g_{level}": prior.expected_g(inverse)} if isinstance(prior, HuangWand) else {}
         return {f"Omega_{level}": inverse} | mixing
 
-    def independent_inits(self, start: Start) -> Values:
+    def independent_inits(self, start: Start) -> dict[str, np.ndarray]:
         values = super().independent_inits(start)
         for name in self.layout.independent:
             node, _, prior = self.sampled(name)
@@ -176,12 +206,9 @@ class Literal(Printer):
         return values
 
 
-def _categorical(y: str, chances: list[str]) -> list[str]:
-    lines = [f"P_{y}[j, {k}] <- {chance}" for k, chance in enumerate(chances, 1)]
-    return [*lines, f"{y}[j] ~ dcat(P_{y}[j, 1:{len(chances)}])"]
-
-
 class OpenBugs(Literal):
+    """This prints the literal form for OpenBUGS."""
+
     gamma_cdf = "gammap({shape}, {x})"
     difference = "max(1.0E-12, {} - {})"  # it crashes on a category whose probability rounds to zero
     has_glm = False
@@ -195,7 +222,7 @@ class OpenBugs(Literal):
     def context(self) -> dict[str, Any]:
         return super().context() | {"chained": self.chained}
 
-    def covariance_inits(self, level: str, covariance: np.ndarray) -> Values:
+    def covariance_inits(self, level: str, covariance: np.ndarray) -> dict[str, np.ndarray]:
         values = super().covariance_inits(level, covariance)
         if level in self.chained:
             del values[f"Omega_{level}"]
@@ -208,6 +235,8 @@ class OpenBugs(Literal):
 
 
 class Nimble(Literal):
+    """This prints the literal form for NIMBLE."""
+
     brackets = ("code <- nimbleCode({", "})")
     has_glm = False
 

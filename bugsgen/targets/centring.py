@@ -11,8 +11,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from bugsgen.likelihood.design import Design
-from bugsgen.model.model import Side
 from bugsgen.model.priors import HuangWand
+from bugsgen.model.side import Side
 
 # What a person's cells on one dimension are worth, in right-or-wrong items.
 _ONE_ITEM, _FEW_ITEMS, _A_TIME = 1.5, 8, 2
@@ -22,7 +22,7 @@ _MANY_PERSONS = 600  # with fewer, even a centred step is long enough
 def _worth(design: Design, side: Side) -> np.ndarray:
     """For each dimension of a side, in the average person."""
     data = design.data
-    by_item = np.bincount(data.cells[side.role.name].item, minlength=len(data.items)) / len(data.persons)
+    by_item = data.counts(side.role) / len(data.persons)
     for block, members in zip(side.blocks, side.members(data.items), strict=True):
         by_item[members] *= getattr(block.head, "top", _A_TIME)
     return by_item @ design.layout.loadings[side.role]
@@ -35,9 +35,11 @@ def non_centred(design: Design) -> Iterator[int]:
     so under it only a trait with a single item needs this.
     """
     model = design.model
-    may_be_small = isinstance(model.priors["Sigma_person"], HuangWand) and len(design.group) >= _MANY_PERSONS
+    may_be_small = (
+        isinstance(model.priors[design.population.matrix], HuangWand) and len(design.group) >= _MANY_PERSONS
+    )
     for side in reversed(model.sides):
         worth = _worth(design, side)
         for dimension in np.argsort(-worth, kind="stable")[1:].tolist():
             if worth[dimension] < (_FEW_ITEMS if may_be_small else _ONE_ITEM):
-                yield model.span(side).start + dimension
+                yield int(design.population.positions(side)[dimension])

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from bugsgen.targets.printer import Values
+from bugsgen.model.arrays import Values
 
 _PER_LINE = 8
 

@@ -12,9 +12,10 @@ from bugsgen.files import prepare_folder, write_text
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.starts import seed_for, starts
 from bugsgen.model.keys import SampleKeys
+from bugsgen.rendering import render
 from bugsgen.tables import inert
+from bugsgen.targets.bugs import jags_generator
 from bugsgen.targets.manifest import MANIFEST, Manifest, digest
-from bugsgen.targets.rendering import render
 from bugsgen.targets.tools import TARGETS, printer_for
 
 _PAPER_CHAINS, _PAPER_BURNIN, _PAPER_DRAWS = 2, 5000, 5000
@@ -48,8 +49,8 @@ def write_folder(folder: Path, design: Design, to: str, tuned: bool, keys: Sampl
         "index.csv": _index(design),
     }
     for chain, start in enumerate(chain_starts, 1):
-        generator = start.jags_generator if target.seeded_by_inits else {}
-        texts[f"inits{chain}{target.suffix}"] = target.write_values(printer.inits(start) | generator)
+        generator = jags_generator(start) if target.seeded_by_inits else {}
+        texts[f"inits{chain}{target.suffix}"] = target.write_values({**printer.inits(start), **generator})
     settled = replace(keys, chains=chains, burnin=burnin, draws=draws, thin=thin, seed=seed)
     digests = {name: digest(text) for name, text in texts.items()}
     _write(folder, texts, Manifest(design, to, tuned, settled, digests))

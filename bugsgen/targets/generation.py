@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from bugsgen.data.dataset import Data
-from bugsgen.data.reader import Source
+from bugsgen.data.reader import Tabular
 from bugsgen.errors import ModelError, listing
 from bugsgen.language.keys import override
-from bugsgen.likelihood.identification import check_priors, design_for
+from bugsgen.likelihood.identification import check_priors
+from bugsgen.likelihood.preparation import design_for
 from bugsgen.model.layout import Layout
 from bugsgen.model.model import Model
 from bugsgen.targets.folder import write_folder
@@ -21,7 +22,7 @@ def generate(
     *,
     tuned: bool = False,
     output: str | PathLike[str] | None = None,
-    data: Data | Source | None = None,
+    data: Data | Tabular | None = None,
     **keys: Any,
 ) -> str:
     """The model's code for `jags`, `openbugs`, `nimble` or `stan`; with `tuned`, as `fit` runs it in JAGS.

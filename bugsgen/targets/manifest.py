@@ -2,23 +2,22 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 
-from bugsgen.data.dataset import Cells, Data
 from bugsgen.errors import DataError
 from bugsgen.files import read_text, replacing
-from bugsgen.language.loader import parse
-from bugsgen.language.writer import standalone
 from bugsgen.likelihood.design import Design
+from bugsgen.likelihood.serialising import packed, unpacked
+from bugsgen.model.family import ACCURACY, TIME
 from bugsgen.model.keys import SampleKeys
 
 MANIFEST = "bugsgen.npz"
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 
 
 def digest(text: str) -> str:
@@ -27,6 +26,8 @@ def digest(text: str) -> str:
 
 @dataclass(frozen=True)
 class Manifest:
+    """A manifest is the design and the settings that a folder was generated from."""
+
     design: Design
     to: str
     tuned: bool
@@ -38,22 +39,11 @@ class Manifest:
         return digest(read_text(folder / name)) != self.digests.get(name)
 
     def write(self, folder: Path) -> None:
-        model, data = self.design.model, self.design.data
-        facts = {
-            "format": _FORMAT_VERSION,
-            "name": model.name,
-            "source": model.source,
-            "model": standalone(model),
-            "persons": data.persons,
-            "columns": [data.person_columns, data.item_columns],
-            "to": self.to,
-            "tuned": self.tuned,
-            "keys": asdict(self.keys),
-            "digests": self.digests,
-        }
-        arrays: dict[str, Any] = {"facts": np.frombuffer(json.dumps(facts).encode(), np.uint8)}
-        for side, cells in data.cells.items():
-            arrays |= {f"{side}_{field}": values for field, values in vars(cells).items()}
+        texts, labelled = packed(self.design)
+        settings = {"to": self.to, "tuned": self.tuned, "keys": asdict(self.keys), "digests": self.digests}
+        facts = json.dumps({"format": _FORMAT_VERSION, **texts, **settings})
+        arrays: dict[str, Any] = {name: values for name, (_, values) in labelled.items()}
+        arrays["facts"] = np.frombuffer(facts.encode(), np.uint8)
         with replacing(folder / MANIFEST) as temporary, temporary.open("wb") as file:
             np.savez(file, **arrays)
 
@@ -68,14 +58,20 @@ class Manifest:
             raise DataError(cause, str(folder)) from None
         if facts["format"] > _FORMAT_VERSION:
             raise DataError(f"format {facts['format']} needs a later bugsgen", str(folder))
-        model = replace(parse(facts["model"]), name=facts["name"], source=facts["source"])
-        cells = {
-            side.role.name: Cells(
-                *(arrays[f"{side.role.name}_{field}"] for field in ("person", "item", "value"))
-            )
-            for side in model.sides
+        design = unpacked(facts, _from_format_1(facts, arrays) if facts["format"] == 1 else arrays)
+        return cls(design, facts["to"], facts["tuned"], SampleKeys(**facts["keys"]), facts["digests"])
+
+
+def _from_format_1(facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """It named cells after their side, and kept labels and covariates among the facts."""
+    found = {"person": np.array(facts["persons"])}
+    for role in (ACCURACY, TIME):
+        for old, new in (("person", "_person"), ("item", "_item"), ("value", "")):
+            if f"{role.name}_{old}" in arrays:
+                found[role.outcome + new] = arrays[f"{role.name}_{old}"]
+    for kind, columns in zip(("person", "item"), facts.get("columns", ()), strict=False):
+        found |= {
+            f"{kind}_column": np.array(list(columns)),
+            f"{kind}_covariates": np.array([*columns.values()]),
         }
-        data = Data(tuple(facts["persons"]), model.items or (), cells, model.data, *facts.get("columns", ()))
-        return cls(
-            Design(model, data), facts["to"], facts["tuned"], SampleKeys(**facts["keys"]), facts["digests"]
-        )
+    return found

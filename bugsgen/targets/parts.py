@@ -1,4 +1,4 @@
-"""Sets of cells that one statement of generated code covers."""
+"""A block's cells as the tools take them: whole, censored, or step by step."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,13 +8,15 @@ import numpy as np
 from bugsgen.data.dataset import Cells, Data
 from bugsgen.model.block import Block
 from bugsgen.model.head import Head
-from bugsgen.model.model import Side
 from bugsgen.model.response_heads import Bernoulli, Cumulative, Sequential, Softmax
+from bugsgen.model.side import Side
 from bugsgen.model.time_heads import GammaTime, Weibull
 
 
 @dataclass(frozen=True)
 class Part:
+    """A part is the cells of a block that one statement of generated code covers."""
+
     name: str
     side: Side
     block: Block

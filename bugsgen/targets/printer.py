@@ -1,6 +1,5 @@
 """What every dialect's printer shares: the parts of the model, named and spelled for its templates."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
@@ -10,24 +9,27 @@ import numpy as np
 
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.starts import Start
+from bugsgen.model.arrays import Values
 from bugsgen.model.expressions import Item, Leaf, Loading, Trait, write
-from bugsgen.model.layout import Layout, Variable
+from bugsgen.model.layout import Layout
 from bugsgen.model.model import Model
 from bugsgen.model.priors import PER_SD, Beta, Gamma, HalfT, LogNormal, Normal, PowerPrior, stated, unit_of
+from bugsgen.model.side import Side
+from bugsgen.model.variable import Variable
+from bugsgen.rendering import number, render
+from bugsgen.targets.names import Names, power_node
 from bugsgen.targets.parts import Part, parts_of
-from bugsgen.targets.rendering import number, render
 
-type Values = dict[str, np.ndarray]
 type Distribution = Normal | LogNormal | Gamma | Beta | HalfT
 
-
-def power_node(name: str, power: float) -> str:
-    """The node that holds a power of a parameter: omega2 for omega^2, omega_inv2 for omega^-2."""
-    return name if power == 1 else f"{name}{'_inv' if power < 0 else ''}{abs(power):g}"
+_SIZES = {"item": "I", "group": "G"}
 
 
 class Printer(ABC):
-    """Code, with the data and starting values that go by its names. The code holds no user's text."""
+    """A printer gives a model's code in one dialect, with the data and starting values that go by its names.
+
+    The code holds no user's text.
+    """
 
     template: ClassVar[str]
     times: ClassVar[str] = "*"  # the product of two cells' values
@@ -36,7 +38,9 @@ class Printer(ABC):
         """A model alone gives code; data and starting values need its design."""
         self.design: Any = subject if isinstance(subject, Design) else None
         self.layout = subject.layout if isinstance(subject, Design) else Layout(subject)
-        self.model = self.layout.model
+        self.model, self.population = self.layout.model, self.layout.population
+        self.names = Names(self.model)
+        self.use = self.names.use
 
     @abstractmethod
     def distribution(self, prior: Distribution) -> str: ...
@@ -54,14 +58,15 @@ class Printer(ABC):
         """A variable that all items share, at the part's cells."""
 
     @abstractmethod
-    def trait(self, part: Part, leaf: Trait) -> str: ...
+    def trait(self, part: Part, side: Side, leaf: Trait) -> str:
+        """A leaf that reads this side's traits, at the part's cells."""
 
     @abstractmethod
     def likelihood(self, part: Part, predictors: list[str]) -> dict[str, Any]:
         """What the template needs to print a part's head."""
 
     @abstractmethod
-    def inits(self, start: Start) -> Values: ...
+    def inits(self, start: Start) -> dict[str, np.ndarray]: ...
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -76,13 +81,16 @@ class Printer(ABC):
         model, located = self.model, self.model.located
         return {
             "model": model,
+            "population": self.population,
+            "use": self.use,
+            "used": self.names.used,
             "stated": {name: stated(name, prior) for name, prior in model.priors.items()},
             "parts": [self._part_context(part) for part in self.parts],
             "sides": [
                 {
                     "trait": (trait := side.role.trait),
                     "size": len(side.dimensions),
-                    "offset": model.span(side).start,
+                    "offset": self.population.positions(side)[0],
                     "covariates": self.size(f"{trait}_covariate") if trait in model.regressions else None,
                 }
                 for side in model.sides
@@ -105,8 +113,8 @@ class Printer(ABC):
         """A dim's length, by its name in the data where the data decide it."""
         length = len(self.layout.coords[dim])
         if dim.endswith("_covariate") and (length > 1 or not self.design):
-            return f"P_{dim.removesuffix('_covariate')}"
-        return {"item": "I", "group": "G"}.get(dim, str(length))
+            return self.use(f"P_{dim.removesuffix('_covariate')}")
+        return self.use(_SIZES[dim]) if dim in _SIZES else str(length)
 
     def raw_name(self, location: str) -> str:
         """The node that the hierarchy holds: the location itself, unless some of that is constant."""
@@ -115,9 +123,9 @@ class Printer(ABC):
     def _part_context(self, part: Part) -> dict[str, Any]:
         def spell(leaf: Leaf) -> str:
             if isinstance(leaf, Trait):
-                return self.trait(part, leaf)
+                return self.trait(part, (leaf.side and self.model.side(leaf.side)) or part.side, leaf)
             if isinstance(leaf, Loading):
-                return self.entry(part, f"q_{part.side.role.trait}", leaf.dimension)
+                return self.entry(part, self.use(f"q_{part.side.role.trait}"), leaf.dimension)
             name = leaf.parameter.name
             look_up = self.shared if leaf.parameter.shared else self.entry
             text = look_up(part, power_node(name, leaf.power), leaf.column)
@@ -161,10 +169,11 @@ class Printer(ABC):
 
     def data(self) -> Values:
         """Only what the code names, since some tools refuse more."""
-        words = set(re.findall(r"\w+", re.sub(r"(#|//).*", "", self.code())))
-        return {name: np.asarray(value) for name, value in self.offered().items() if name in words}
+        self.code()
+        return {name: np.asarray(value) for name, value in self.offered().items() if name in self.names.used}
 
     def offered(self) -> dict[str, Any]:
+        """All the data that code may refer to."""
         design, layout = self.design, self.layout
         values = {
             "N": len(design.group),
@@ -195,13 +204,13 @@ class Printer(ABC):
             values |= {f"{name}_fixed": variable.constants, f"{name}_at": variable.index + 1}
         return values
 
-    def location_inits(self, start: Start) -> Values:
+    def location_inits(self, start: Start) -> dict[str, np.ndarray]:
         return {
             self.raw_name(name): column
             for name, column in zip(self.model.hierarchy, start.item.T, strict=True)
         }
 
-    def independent_inits(self, start: Start) -> Values:
+    def independent_inits(self, start: Start) -> dict[str, np.ndarray]:
         values = {}
         for name, variable in self.layout.independent.items():
             node, power, prior = self.sampled(name)
@@ -213,7 +222,7 @@ class Printer(ABC):
         return values
 
     def by_group(self, matrix: np.ndarray) -> np.ndarray:
-        return np.broadcast_to(matrix, self.design.shapes["Sigma_person"])
+        return np.broadcast_to(matrix, self.design.shapes[self.population.matrix])
 
     def saved(self) -> dict[str, tuple[int, ...]]:
         """The variables that a run in another tool must save, with their shapes."""

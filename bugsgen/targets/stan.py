@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from bugsgen.likelihood.starts import Start
+from bugsgen.model.arrays import Values
 from bugsgen.model.expressions import Trait
 from bugsgen.model.priors import Beta, Gamma, HalfT, HuangWand, InverseWishart, Normal, spell
 from bugsgen.model.response_heads import (
@@ -16,10 +17,11 @@ from bugsgen.model.response_heads import (
     Poisson,
     Softmax,
 )
+from bugsgen.model.side import Side
 from bugsgen.model.time_heads import GammaTime, Gaussian, Weibull
+from bugsgen.rendering import number
 from bugsgen.targets.parts import Part
-from bugsgen.targets.printer import Distribution, Printer, Values
-from bugsgen.targets.rendering import number
+from bugsgen.targets.printer import Distribution, Printer
 
 _INVERSE_LINKS = {"logit": "inv_logit", "probit": "Phi"}
 
@@ -66,14 +68,21 @@ def _distribution(part: Part, first: str, *others: str) -> tuple[str, str]:
 
 
 class Stan(Printer):
+    """This prints Stan code, whose blocks declare the data and functions that the cells have used."""
+
     template = "model.stan.j2"
     times = ".*"
 
     def context(self) -> dict[str, Any]:
         priors = self.model.priors
         scales = {name: _scale(prior) for name, prior in priors.items() if isinstance(prior, InverseWishart)}
-        mixed = any(isinstance(prior, HuangWand) for prior in priors.values())
-        return super().context() | {"scales": scales, "huang_wand": mixed}
+        if any(isinstance(prior, HuangWand) for prior in priors.values()):
+            self.use("huang_wand")
+        return super().context() | {"scales": scales}
+
+    def data(self) -> Values:
+        """Stan ignores what its data block does not declare."""
+        return {name: np.asarray(value) for name, value in self.offered().items()}
 
     def distribution(self, prior: Distribution) -> str:
         if isinstance(prior, HalfT):  # its node is declared positive
@@ -87,36 +96,31 @@ class Stan(Printer):
         return f"{name}[{part.name}_item{f', {column}' if column else ''}]"
 
     def shifted(self, part: Part, name: str) -> str:
-        return f"to_vector({name})[flat({part.name}_item, group[{part.name}_person], I)]"
+        return f"to_vector({name})[{self.use('flat')}({part.name}_item, group[{part.name}_person], I)]"
 
     def shared(self, part: Part, name: str, column: int | None) -> str:
         return f"rep_vector({name}{f'[{column}]' if column else ''}, N_{part.name})"
 
-    def trait(self, part: Part, leaf: Trait) -> str:
-        name = part.side.role.trait
-        if leaf.dimension or len(part.side.dimensions) == 1:
+    def trait(self, part: Part, side: Side, leaf: Trait) -> str:
+        name = side.role.trait
+        if leaf.dimension or len(side.dimensions) == 1:
             slope = f"{self.entry(part, leaf.slopes.name, leaf.dimension or 1)} .* " if leaf.slopes else ""
             return f"{slope}{name}[{part.name}_person, {leaf.dimension or 1}]"
         # One matrix product has a far cheaper gradient than a dot product for each cell.
-        return f"to_vector({name} * {leaf.slopes.name if leaf.slopes else f'q_{name}'}')[{part.name}_cell]"
+        self.use("flat")
+        weights = leaf.slopes.name if leaf.slopes else self.use(f"q_{name}")
+        return f"to_vector({name} * {weights}')[{self.use(f'{part.name}_cell')}]"
 
     def likelihood(self, part: Part, predictors: list[str]) -> dict[str, Any]:
         (distribution, arguments), name = _distribution(part, *predictors), part.name
+        self.use(distribution)
         if part.censored:
             limit = number(part.limit) if part.in_seconds else f"log({number(part.limit)})"
-            return {
-                "distribution": distribution,
-                "declaration": None,
-                "term": f"{distribution}_lccdf({limit} | {arguments})",
-            }
-        declaration, suffix = (
+            return {"declaration": None, "term": f"{distribution}_lccdf({limit} | {arguments})"}
+        kind, suffix = (
             (f"array[N_{name}] int", "lpmf") if part.head.discrete else (f"vector[N_{name}]", "lpdf")
         )
-        return {
-            "distribution": distribution,
-            "declaration": f"{declaration} {name}",
-            "term": f"{distribution}_{suffix}({name} | {arguments})",
-        }
+        return {"declaration": f"{kind} {name}", "term": f"{distribution}_{suffix}({name} | {arguments})"}
 
     def offered(self) -> dict[str, Any]:
         return {
@@ -124,7 +128,7 @@ class Stan(Printer):
             for name, value in super().offered().items()
         }
 
-    def inits(self, start: Start) -> Values:
+    def inits(self, start: Start) -> dict[str, np.ndarray]:
         factor = np.linalg.cholesky(start.person_covariance)
         values = {"z": np.linalg.solve(factor, start.person.T).T, "L_person": self.by_group(factor)}
         if self.model.hierarchy:

@@ -4,15 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bugsgen.errors import ModelError, unknown
+from bugsgen.model.arrays import Values
 from bugsgen.targets.bugs import Literal, Nimble, OpenBugs
 from bugsgen.targets.datafiles import openbugs_list, r_dump, stan_json
-from bugsgen.targets.printer import Printer, Values
+from bugsgen.targets.printer import Printer
 from bugsgen.targets.stan import Stan
 from bugsgen.targets.tuned import Tuned
 
 
 @dataclass(frozen=True)
 class Target:
+    """A target is another tool: its printer, its files, and the forms of code that it can run."""
+
     title: str
     printer: type[Printer]
     code_file: str

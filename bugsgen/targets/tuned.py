@@ -1,6 +1,5 @@
 """The tuned form: the literal form's posterior, arranged for JAGS's block sampler."""
 
-import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -10,13 +9,12 @@ import numpy as np
 from bugsgen.likelihood.starts import Start
 from bugsgen.model.expressions import Trait
 from bugsgen.model.head import Head
-from bugsgen.model.model import Side
 from bugsgen.model.response_heads import Asymptotes, Conjunctive, Cumulative, Softmax
+from bugsgen.model.side import Side
 from bugsgen.model.time_heads import GammaTime, Weibull
 from bugsgen.targets.bugs import Literal, glm_approximates, precision
 from bugsgen.targets.centring import non_centred
 from bugsgen.targets.parts import Part
-from bugsgen.targets.printer import Values
 
 _ROW = 1000  # cells
 
@@ -39,7 +37,10 @@ def _is_gamma(side: Side) -> bool:
 
 
 class Tuned(Literal):
+    """This prints the tuned form, which `fit` runs in JAGS."""
+
     template = "tuned.jags.j2"
+    cell = "r, j"
     jags_modules = ("glm",)
 
     @cached_property
@@ -51,7 +52,9 @@ class Tuned(Literal):
     @cached_property
     def order(self) -> list[int]:
         """The trait that each column of `raw` stands for: the centred ones come first."""
-        return [at for at in range(len(self.model.traits)) if at not in self.non_centred] + self.non_centred
+        return [
+            at for at in range(len(self.model.population.labels)) if at not in self.non_centred
+        ] + self.non_centred
 
     @property
     def bookkeeping(self) -> list[str]:
@@ -64,37 +67,37 @@ class Tuned(Literal):
             name: side
             for name, side in self.model.located.items()
             if any(_is_outside_glm(block.head) for block in side.blocks)
-            and all(block.is_relative and block.slopes == side.blocks[0].slopes for block in side.blocks)
+            and all(block.is_relative and block.traits == side.blocks[0].traits for block in side.blocks)
+            and not self.model.is_read_by_others(side)
             and name in self.model.hierarchy
             and self.raw_name(name) == name
         }
 
-    def _in_cells(self, text: str) -> str:
+    def in_cells(self, name: str) -> str:
         """Cells see a swept side before its shift, which cancels in them."""
-        for name, side in self.swept.items():
-            text = re.sub(rf"\b({name}|{side.role.trait})\[", r"\1_cell[", text)
-        return text
+        is_swept = any(name in (location, side.role.trait) for location, side in self.swept.items())
+        return f"{name}_cell" if is_swept else name
 
     @property
     def _departure(self) -> str:
         """The node that holds each person's row less its mean."""
-        return "departure" if self.swept or self.model.shifts_persons else "raw"
+        return "departure" if self.swept or self.population.is_shifted else "raw"
 
     def _trait_context(self, side: Side, k: int) -> dict[str, Any]:
-        at, node = self.model.span(side).start + k, f"{side.role.trait}[n, {k + 1}]"
+        at, node = self.population.positions(side)[k], f"{side.role.trait}[n, {k + 1}]"
         column = self.order.index(at) + 1
         shift = f"shift_{side.role.trait}[{k + 1}]" if side in self.swept.values() else None
-        mean = f"mean_person[n, {at + 1}]" if self.model.shifts_persons else None
+        mean = f"mean_person[n, {at + 1}]" if self.population.is_shifted else None
         departure = value = f"raw[n, {column}]"
         if at in self.non_centred:
-            group = "group[n], " if self.model.groups else ""
+            group = f"{self.use('group')}[n], " if self.model.groups else ""
             value = f"inprod(L[{group}{column}, 1:{column}], {self._departure}[n, 1:{column}])"
             value = f"{mean} + {value}" if mean else value
         elif mean:
             departure += f" - {mean}"
         return {
             "node": node,
-            "in_cells": self._in_cells(node),
+            "in_cells": f"{self.in_cells(side.role.trait)}[n, {k + 1}]",
             "value": value,
             "column": column,
             "departure": f"{departure} + {shift}" if shift else departure,
@@ -102,8 +105,8 @@ class Tuned(Literal):
         }
 
     def _sweep_context(self, side: Side) -> dict[str, str]:
-        slopes = side.blocks[0].slopes
-        loadings = slopes.name if slopes else f"q_{side.role.trait}"
+        slopes = side.blocks[0].traits[0].slopes
+        loadings = slopes.name if slopes else self.use(f"q_{side.role.trait}")
         sign = "-" if side.role.direction > 0 else "+"
         return {
             "counterweight": f"{sign} inprod({loadings}[i, ], shift_{side.role.trait})",
@@ -113,10 +116,10 @@ class Tuned(Literal):
     def context(self) -> dict[str, Any]:
         sides = self.model.sides
         traits = [self._trait_context(side, k) for side in sides for k in range(len(side.dimensions))]
-        prior, loose = self.model.priors["Sigma_person"], self.non_centred
+        prior, loose = self.model.priors[self.population.matrix], self.non_centred
         sums = {
             f"{side.role.trait}_sum[n, {at}]": [
-                self._in_cells(f"{side.role.trait}[n, {k + 1}]") for k in np.flatnonzero(row)
+                f"{self.in_cells(side.role.trait)}[n, {k + 1}]" for k in np.flatnonzero(row)
             ]
             for side in sides
             for at, row in enumerate(_sums(side), 1)
@@ -132,34 +135,30 @@ class Tuned(Literal):
             "g_shapes": [0.5 + (prior.df - len(loose)) / 2 * (at in loose) for at in range(len(traits))],
         }
 
-    def likelihood(self, part: Part, predictors: list[str]) -> dict[str, Any]:
-        lines = super().likelihood(part, list(map(self._in_cells, predictors)))["likelihood"]
-        return {"likelihood": [re.sub(r"\[j\b", "[r, j", line) for line in lines]}
-
-    def trait(self, part: Part, leaf: Trait) -> str:
+    def trait(self, part: Part, side: Side, leaf: Trait) -> str:
         # A look-up in place of inprod, so that a cell depends only on the traits that it loads on.
-        name, side = part.side.role.trait, part.side
         if leaf.dimension or len(side.dimensions) == 1 or (leaf.slopes and _sums(side)):
-            return super().trait(part, leaf)
-        column = self.entry(part, f"{name}_column", None)
-        return (
-            f"{name}_sum[{part.name}_person[j], {column}]" if _sums(side) else self.term(part, leaf, column)
-        )
+            return super().trait(part, side, leaf)
+        column = self.entry(part, self.use(f"{side.role.trait}_column"), None)
+        if _sums(side):
+            return self.of_person(part, f"{side.role.trait}_sum", column)
+        return self.term(part, side, leaf, column)
 
     def density(self, part: Part, first: str, *others: str) -> list[str]:
+        y, j = part.name, self.cell
         if isinstance(part.head, Softmax):  # JAGS normalises the odds itself
             odds = ["1", *(f"exp({logit})" for logit in (first, *others))]
-            lines = [f"odds_{part.name}[j, {k}] <- {each}" for k, each in enumerate(odds, 1)]
-            return [*lines, f"{part.name}[j] ~ dcat(odds_{part.name}[j, ])"]
+            lines = [f"odds_{y}[{j}, {k}] <- {each}" for k, each in enumerate(odds, 1)]
+            return [*lines, f"{y}[{j}] ~ dcat(odds_{y}[{j}, ])"]
         if not isinstance(part.head, Cumulative):
             return super().density(part, first, *others)
-        cuts = [f"cut_{part.name}[j, {step}] <- -({offset})" for step, offset in enumerate(others, 1)]
-        return [*cuts, f"{part.name}[j] ~ dordered.{part.head.link}({first}, cut_{part.name}[j, ])"]
+        cuts = [f"cut_{y}[{j}, {step}] <- -({offset})" for step, offset in enumerate(others, 1)]
+        return [*cuts, f"{y}[{j}] ~ dordered.{part.head.link}({first}, cut_{y}[{j}, ])"]
 
     def offered(self) -> dict[str, Any]:
         items = self.layout.items
-        values: Values = {
-            "zero_person": np.zeros((len(self.design.group), len(self.model.traits))),
+        values = {
+            "zero_person": np.zeros((len(self.design.group), len(self.model.population.labels))),
             "zero_item": np.zeros((len(items), len(self.model.hierarchy))),
             "zero_row": np.zeros(self.design.shapes["Sigma_person"]),
             "trait_at": np.array(self.order) + 1,
@@ -179,7 +178,7 @@ class Tuned(Literal):
                 values[key] = np.resize(offered[key], (len(counts), counts[0]))  # the padding is never read
         return offered | values
 
-    def inits(self, start: Start) -> Values:
+    def inits(self, start: Start) -> dict[str, np.ndarray]:
         values = {"raw": start.person} | self.covariance_inits(
             "person", self.by_group(start.person_covariance)
         )
@@ -196,7 +195,7 @@ class Tuned(Literal):
             values[f"shift_{side.role.trait}"] = np.zeros(len(side.dimensions))
         return values
 
-    def _regression_inits(self, start: Start) -> Values:
+    def _regression_inits(self, start: Start) -> dict[str, np.ndarray]:
         """The start's persons and covariance, as person = L raw."""
         order, centred = len(self.order), len(self.order) - len(self.non_centred)
         covariance = start.person_covariance[np.ix_(self.order, self.order)]
@@ -222,17 +221,22 @@ class Tuned(Literal):
     def extra_deviance(self, draw: Mapping[str, np.ndarray]) -> float:
         """With the observed zeros' share, which is the density of the raw persons and of the items."""
         design, model = self.design, self.model
-        person = np.hstack([draw[side.role.trait] for side in model.sides])
+        person = self.population.joined(draw)
         normals = [
-            (person[cohort.persons] - cohort.means(own := cohort.own(draw)).T, own["Sigma_person"])
+            (
+                person[cohort.persons] - cohort.means(own := cohort.own(draw)).T,
+                self.population.covariance(np, own),
+            )
             for cohort in design.cohorts
         ]
         if model.hierarchy:
             centred = [draw[self.raw_name(name)] - design.item_means(draw, name) for name in model.hierarchy]
             normals.append((np.column_stack(centred), draw["Sigma_item"]))
         total = super().extra_deviance(draw) + np.sum(draw.get("row_deviance", 0))
-        # Folders from version 0.2 scaled their traits by s.
-        total -= 2 * len(person) * np.log(draw.get("s", 1)).sum()
+        if (
+            "s" in draw.keys() - self.layout.dims.keys()
+        ):  # by which folders from version 0.2 scaled their traits
+            total -= 2 * len(person) * np.log(draw["s"]).sum()
         for rows, covariance in normals:
             total += len(rows) * np.linalg.slogdet(2 * np.pi * covariance)[1]
             total += np.vdot(rows @ precision(covariance), rows)

@@ -11,7 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.linalg import solve_triangular
 
-from bugsgen.model.priors import Array, MatrixPrior
+from bugsgen.model.arrays import Array
+from bugsgen.model.priors import MatrixPrior
 
 
 def unconstrain(covariance: np.ndarray) -> np.ndarray:

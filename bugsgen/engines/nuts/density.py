@@ -1,32 +1,45 @@
-"""A model's posterior in coordinates where it is close to a standard normal."""
+"""A model's posterior in coordinates where it is close to a standard normal.
+
+A position is unpacked in this order, each step using those before it:
+
+1. the population's covariance, from log SDs and partial correlations;
+2. the variables with independent priors, each from the real line;
+3. the item locations, non-centred on their approximate conditional distribution;
+4. the traits that do not integrate exactly, non-centred likewise.
+
+The approximations only shape the coordinates, and every Jacobian is counted, so the posterior is exact.
+"""
 
 import math
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from jax.scipy.linalg import block_diag
 
 from bugsgen.engines.nuts.covariance import Covariance, unconstrain
 from bugsgen.engines.nuts.locations import LocationEvidence, locations
-from bugsgen.engines.nuts.persons import Ordering, Persons
 from bugsgen.likelihood.design import Design
+from bugsgen.likelihood.normals import Shared
+from bugsgen.likelihood.persons import Partition, Persons
 from bugsgen.likelihood.starts import Start
-from bugsgen.model.priors import PER_SD, Array, Normal, unit_of
+from bugsgen.model.arrays import Array
+from bugsgen.model.priors import PER_SD, Normal, unit_of
 
 
 class Density:
+    """This is the log posterior as a function of one vector, the position, and the way back to variables."""
+
     def __init__(self, design: Design, guess: Start) -> None:
         self.design = design
-        self.model = design.model
-        self.ordering = Ordering(design.model)
-        self.coefficients = {f"beta_{name}" for name in self.model.regressions}
+        self.partition = Partition(design.model)
+        self.coefficients = {f"beta_{name}" for name in design.model.regressions}
         self.evidence = {}
-        for name in self.model.hierarchy:
-            span = self.model.span(side := self.model.located[name])
-            self.evidence[name] = LocationEvidence(
-                design, side, guess.values, guess.person_covariance[span, span]
-            )
-        self.redrawn_shape = self.ordering.redrawn, len(design.group)
+        for name in design.model.hierarchy:
+            at = design.population.positions(side := design.model.located[name])
+            covariance = guess.person_covariance[np.ix_(at, at)]
+            self.evidence[name] = LocationEvidence(design, side, guess.values, covariance)
+        self.redrawn_shape = self.partition.exact, len(design.group)
         self.shapes = {name: np.shape(value) for name, value in self._coordinates(guess).items()}
         self.size = sum(map(math.prod, self.shapes.values()))
 
@@ -34,90 +47,78 @@ class Density:
         return np.concatenate([np.ravel(value) for value in self._coordinates(start).values()])
 
     def _coordinates(self, start: Start) -> dict[str, np.ndarray]:
-        rng = np.random.default_rng([start.seed, 2])
-        order = self.ordering.order
-        cohorts = self.design.cohorts
-        person = unconstrain(start.person_covariance[np.ix_(order, order)])
-        priors = self.model.priors
-        coordinates = {"Sigma_person": np.tile(person, (len(cohorts), 1))}
+        design, order, rng = self.design, self.partition.order, np.random.default_rng([start.seed, 2])
+        population = unconstrain(start.person_covariance[np.ix_(order, order)])
+        coordinates = {design.population.matrix: np.tile(population, (len(design.cohorts), 1))}
         if self.evidence:
             coordinates["Sigma_item"] = unconstrain(start.item_covariance)
-        for name, variable in self.design.layout.independent.items():
-            value = start.values[name] * (self.design.covariate_sd(name) if name in self.coefficients else 1)
-            coordinates[name] = priors[name].unconstrain(value[variable.free])
+        for name, variable in design.layout.independent.items():
+            value = start.values[name] * (design.covariate_sd(name) if name in self.coefficients else 1)
+            coordinates[name] = design.model.priors[name].unconstrain(value[variable.free])
         coordinates |= {name: rng.normal(0, 2, len(start.item)) for name in self.evidence}
-        kept = len(order) - self.ordering.redrawn
-        return coordinates | {
-            f"z{each.group}": rng.standard_normal((kept, len(each.persons))) for each in cohorts
-        }
+        for cohort in design.cohorts:
+            shape = self.partition.remaining, len(cohort.persons)
+            coordinates[f"persons {cohort.group}"] = rng.standard_normal(shape)
+        return coordinates
 
     def log_density(self, position: Array) -> Array:
         """The log posterior, less a constant."""
         state = _State(self, position)
-        return state.log_prior + sum(persons.log_density() for persons in state.persons)
+        return state.log_prior + sum(persons.log_density(traits) for persons, traits in state.cohorts)
 
     def expand(self, position: Array, noise: Array) -> dict[str, Array]:
         """The model's variables at a position; standard normal `noise` redraws what was integrated out."""
-        state, cohorts = _State(self, position), self.design.cohorts
-        drawn = [each.draw(noise[:, each.cohort.persons]) for each in state.persons]
-        order = np.argsort(np.concatenate([each.persons for each in cohorts]))
-        traits = jnp.concatenate(drawn, axis=1)[:, order]
-        return {side.role.trait: traits[self.model.span(side)].T for side in self.model.sides} | state.values
+        state = _State(self, position)
+        drawn = [each.completed(traits, noise[:, each.cohort.persons]) for each, traits in state.cohorts]
+        order = np.argsort(np.concatenate([cohort.persons for cohort in self.design.cohorts]))
+        return self.design.population.split(jnp.concatenate(drawn, axis=1)[:, order].T) | state.values
 
 
 class _State:
-    """All that follows from a position."""
+    """A state is all that follows from a position."""
 
     def __init__(self, density: Density, position: Array) -> None:
-        self.density = density
-        self.design = density.design
-        self.model = density.model
-        self.priors = density.model.priors
+        self.density, self.design = density, density.design
+        self.model, self.population = self.design.model, self.design.population
         parts = jnp.split(position, np.cumsum([math.prod(shape) for shape in density.shapes.values()])[:-1])
         self.coordinates: dict[str, Any] = {
             name: part.reshape(shape)
             for (name, shape), part in zip(density.shapes.items(), parts, strict=True)
         }
         self.values: dict[str, Array] = {}
-        self.log_prior: Array = 0.0  # of the item and population parameters
-        covariances = self._add_covariances()
+        self.log_prior: Array = 0.0  # of the item and population parameters, with every log Jacobian
+        self._add_covariance()
         self._add_independent()
         self._add_locations()
-        self.persons = [
-            Persons(cohort, density.ordering, self.values, covariance, self.coordinates[f"z{cohort.group}"])
-            for cohort, covariance in zip(self.design.cohorts, covariances, strict=True)
-        ]
+        everyone = [Persons(jnp, cohort, density.partition, self.values) for cohort in self.design.cohorts]
+        self.cohorts = [(persons, self._traits(persons)) for persons in everyone]
 
-    def _add_covariances(self) -> list[Covariance]:
-        back = self.density.ordering.back
-        covariances = [Covariance(row) for row in self.coordinates["Sigma_person"]]
-        self.log_prior += sum(each.log_prior(self.priors["Sigma_person"], back) for each in covariances)
-        self.matrices = [each.matrix[np.ix_(back, back)] for each in covariances]
-        self.values["Sigma_person"] = jnp.stack(self.matrices) if self.model.groups else self.matrices[0]
-        return covariances
+    def _add_covariance(self) -> None:
+        name, back = self.population.matrix, np.argsort(self.density.partition.order)
+        by_group = [Covariance(row) for row in self.coordinates[name]]
+        self.log_prior += sum(each.log_prior(self.model.priors[name], back) for each in by_group)
+        matrices = [each.matrix[np.ix_(back, back)] for each in by_group]
+        self.values[name] = jnp.stack(matrices) if self.model.groups else matrices[0]
 
-    def _log_units(self) -> dict[str, Array]:
-        """For some variables, the log of what each column's coordinates are multiplied by.
+    def _log_unit(self, name: str) -> Array | None:
+        """The log of what each column of a variable's coordinates is multiplied by, if it is.
 
-        Where only the priors set a trait's scale, the coordinates are the slopes, means and coefficients as
-        they are reported, since those are what the likelihood sees.
+        Where only the priors set a scale, the coordinates are the slopes, means and coefficients as they
+        are reported, since those are what the likelihood sees.
         """
-        layout = self.design.layout
-        if not layout.rescaled.any():
-            return {}
-        log_sd = 0.5 * jnp.log(jnp.diag(self.matrices[0])) * layout.rescaled
-        log_units = {"mu_person": log_sd}
-        for side in self.model.sides:
-            own = log_sd[self.model.span(side)]
-            log_units |= {f"beta_{side.role.trait}": own} | dict.fromkeys(layout.slopes(side), -own)
-        return log_units
+        scales = [scale for scale in self.design.layout.scales if name in scale.powers]
+        if not scales:
+            return None
+        covariance = self.population.covariance(jnp, self.values)
+        variances = jnp.diag(covariance[0] if self.model.groups else covariance)
+        log_sd = 0.5 * jnp.log(variances[np.array([scale.reference for scale in scales])])
+        return log_sd @ np.array([scale.powers[name] for scale in scales])
 
     def _add_independent(self) -> None:
-        log_units = self._log_units()
         for name, variable in self.design.layout.independent.items():
-            coordinate, prior = self.coordinates[name], self.priors[name]
-            if name in log_units:
-                log_unit = log_units[name][np.nonzero(variable.free)[-1]]
+            coordinate, prior = self.coordinates[name], self.model.priors[name]
+            if (by_column := self._log_unit(name)) is not None:
+                log_unit = by_column[np.nonzero(variable.free)[-1]]
                 if isinstance(prior, Normal):
                     coordinate *= jnp.exp(log_unit)
                     self.log_prior += log_unit.sum()
@@ -125,7 +126,7 @@ class _State:
                     coordinate += log_unit
             value = prior.constrain(jnp, coordinate)
             if name in self.density.coefficients:  # their coordinates are per SD, whatever their prior is
-                value = coordinate / self.design.covariate_sd(name).ravel()
+                value = coordinate / self.design.covariate_sd(name)[variable.free]
                 coordinate = coordinate if unit_of(prior) == PER_SD else value
             self.log_prior += prior.log_kernel(jnp, coordinate).sum()
             self.values[name] = variable.assemble(jnp, value)
@@ -147,29 +148,37 @@ class _State:
         """Add Sigma_item, and give the locations that it covers, as (side, item) like `expected`."""
         evidence, item = self.density.evidence, Covariance(self.coordinates["Sigma_item"])
         covariance, mean = self._sample_moments()
-        spans = [self.model.span(self.model.located[name]) for name in evidence]
-        centres = [
-            each.centre(self.values, covariance[span, span], mean[span])
-            for each, span in zip(evidence.values(), spans, strict=True)
-        ]
+        centres = []
+        for name, each in evidence.items():
+            at = self.population.positions(self.model.located[name])
+            centres.append(each.centre(self.values, covariance[np.ix_(at, at)], mean[at]))
         errors = [self.coordinates[name] for name in evidence]
         rows, log_jacobian = locations(
             [*evidence.values()], jnp.stack(centres), expected, item.precision, errors
         )
-        centred = rows - expected
-        self.log_prior += log_jacobian + item.log_prior(self.priors["Sigma_item"], np.arange(len(evidence)))
+        centred, prior = rows - expected, self.model.priors["Sigma_item"]
+        self.log_prior += log_jacobian + item.log_prior(prior, np.arange(len(evidence)))
         self.log_prior -= 0.5 * (centred * (item.precision @ centred)).sum()
         self.log_prior -= centred.shape[1] * item.half_log_determinant
         self.values["Sigma_item"] = item.matrix
         return rows
 
     def _sample_moments(self) -> tuple[Array, Array]:
-        """The traits' covariance within groups, and their mean, over all persons."""
-        cohorts = self.design.cohorts
-        shares = [len(cohort.persons) / len(self.design.group) for cohort in cohorts]
-        unshifted = {**self.values, **dict.fromkeys(self.model.dif, 0.0)}
-        means = [cohort.means(cohort.own(unshifted)).mean(axis=1) for cohort in cohorts]
-        return (
-            sum(share * matrix for share, matrix in zip(shares, self.matrices, strict=True)),
-            sum(share * mean for share, mean in zip(shares, means, strict=True)),
-        )
+        """The person vector's covariance within groups, and its mean, over all persons."""
+        covariance, mean = 0.0, 0.0
+        for cohort in self.design.cohorts:
+            share = len(cohort.persons) / len(self.design.group)
+            own = self.population.of_group(self.values, cohort.group)
+            covariance += share * self.population.covariance(jnp, own)
+            mean += share * cohort.means(own).mean(axis=1)
+        return covariance, mean
+
+    def _traits(self, persons: Persons) -> Array:
+        """A cohort's remaining traits, from standard normal coordinates. It adds their log Jacobian."""
+        partition = persons.partition
+        evidence = persons.exact_evidence + [persons.evidence(side) for side in partition.remaining_sides]
+        # The average person's information serves all here, as it only shapes the coordinates.
+        approximate = Shared(jnp, persons.precision + block_diag(*(each.mean_precision for each in evidence)))
+        linear = persons.pull + jnp.concatenate([each.linear for each in evidence])
+        self.log_prior += len(persons.cohort.persons) * approximate.log_scales[partition.exact :].sum()
+        return approximate.draw(linear, self.coordinates[f"persons {persons.cohort.group}"])

@@ -30,7 +30,7 @@ def prepare(design: Design, starts: list[Start], keys: SampleKeys, *, literal: b
             f"the nuts engine tunes itself during burn-in, so burnin must be {_SHORTEST_WARM_UP} or more"
         )
     # Between asymptotes a curve may grow steep without bound, and long steps diverge there.
-    steep = any(isinstance(block.head, Asymptotes) for block in design.model.sides[0].blocks)
+    steep = any(isinstance(block.head, Asymptotes) for side in design.model.sides for block in side.blocks)
     acceptances = _ACCEPTANCES[1:] if steep else _ACCEPTANCES
     # One process compiles once, and runs the chains as threads.
     return Job(

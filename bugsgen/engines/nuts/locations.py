@@ -3,11 +3,10 @@
 import jax.numpy as jnp
 import numpy as np
 
-from bugsgen.engines.nuts.conditional import Personal
 from bugsgen.likelihood.design import Design
-from bugsgen.likelihood.panel import Values
-from bugsgen.model.model import Side
-from bugsgen.model.priors import Array
+from bugsgen.likelihood.normals import Personal
+from bugsgen.model.arrays import Array, Values
+from bugsgen.model.side import Side
 
 
 class LocationEvidence:
@@ -54,9 +53,6 @@ def locations(
     measured ones the hierarchy, so that there is no funnel as its variance falls.
     """
     information = np.array([each.information for each in evidence])
-    conditional = Personal(
-        precision[..., None] + np.eye(len(evidence))[..., None] * information,
-        information * (centres - expected),
-    )
+    conditional = Personal(jnp, precision[..., None] + np.eye(len(evidence))[..., None] * information)
     z = jnp.stack([each.with_shared_error(own) for each, own in zip(evidence, errors, strict=True)])
-    return expected + conditional.draw(z), conditional.log_scale()
+    return expected + conditional.draw(information * (centres - expected), z), conditional.log_scale.sum()

@@ -1,0 +1,129 @@
+"""Each person's likelihood, with every trait integrated out that can be exactly. It runs on NumPy or JAX."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from types import ModuleType
+
+import numpy as np
+
+from bugsgen.likelihood.design import Cohort
+from bugsgen.likelihood.normals import Personal, Shared, normals
+from bugsgen.likelihood.panel import Evidence, Traits
+from bugsgen.model.arrays import Array, Values
+from bugsgen.model.model import Model
+from bugsgen.model.side import Side
+
+
+class Partition:
+    """A partition says which traits integrate exactly, and which remain for a sampler or for nodes.
+
+    A side's do if its cells are normal and linear in them, and no other cell reads them. They come first in
+    `order`, which is where a Cholesky factor can leave them out.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.exact_sides = [
+            side
+            for side in model.sides
+            if all(block.is_conjugate for block in side.blocks) and not model.is_read_by_others(side)
+        ][:1]
+        self.remaining_sides = [side for side in model.sides if side not in self.exact_sides]
+        positions = [model.population.positions(side) for side in self.exact_sides + self.remaining_sides]
+        self.order = np.concatenate(positions)
+        self._sizes = [len(each) for each in positions[len(self.exact_sides) :]]
+        self.remaining = sum(self._sizes)
+        self.exact = len(self.order) - self.remaining
+
+    def by_side(self, traits: Array) -> Traits:
+        """The remaining traits, as (..., trait, person), side by side."""
+        ends = np.cumsum(self._sizes, dtype=int).tolist()
+        spans = zip(self.remaining_sides, self._sizes, ends, strict=True)
+        return {side.role: traits[..., end - size : end, :] for side, size, end in spans}
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """This is the function constant + linear't - t'curvature t / 2 of each person's remaining traits t."""
+
+    constant: np.ndarray  # (person,)
+    linear: np.ndarray  # (trait, person)
+    curvature: np.ndarray  # (person, trait, trait); one person stands for all where they are alike
+
+
+class Persons:
+    """This is the joint density of each person's cells and remaining traits, under one draw of the rest.
+
+    Write the person vector as (e, t), the exact and the remaining traits, with precision P and mean m. Its
+    density times the exact side's likelihood is normal in e, with precision P_ee + evidence.precision and
+    linear term (P m)_e + evidence.linear - P_et t. The integral over e follows from those two.
+    """
+
+    def __init__(self, xp: ModuleType, cohort: Cohort, partition: Partition, values: Values) -> None:
+        self.xp, self.cohort, self.partition = xp, cohort, partition
+        self.own, order = cohort.own(values), partition.order
+        self.covariance = cohort.model.population.covariance(xp, self.own)
+        spread = Shared(xp, self.covariance[np.ix_(order, order)])
+        self.precision = spread.inverse_root.T @ spread.inverse_root
+        self._log_constant = spread.log_scales.sum() - 0.5 * partition.remaining * math.log(2 * math.pi)
+        self.pull: Array = np.zeros((len(order), 1))  # P m
+        if cohort.model.population.is_shifted:
+            means = cohort.means(self.own)[order]
+            self.pull = self.precision @ means
+            self._log_constant -= 0.5 * (self.pull * means).sum(axis=0)
+        self.exact_evidence = [self.evidence(side) for side in partition.exact_sides]
+
+    def evidence(self, side: Side) -> Evidence:
+        return self.cohort.evidence(self.xp, side, self.own, self.covariance)
+
+    @cached_property
+    def _exact(self) -> Shared | Personal:
+        exact, (evidence,) = self.partition.exact, self.exact_evidence
+        return normals(self.xp, self.precision[:exact, :exact, None] + evidence.precision)
+
+    def _exact_linear(self, traits: Array) -> Array:
+        exact, (evidence,) = self.partition.exact, self.exact_evidence
+        return self.pull[:exact] + evidence.linear - self.precision[:exact, exact:] @ traits
+
+    def log_likelihood(self, traits: Array) -> Array:
+        """That of the cells on the remaining sides, as precise as the traits."""
+        by_side = self.partition.by_side(traits)
+        total = self.xp.zeros((*traits.shape[:-2], traits.shape[-1]), traits.dtype)
+        for side in self.partition.remaining_sides:
+            total = total + self.cohort.log_likelihood(self.xp, side, self.own, by_side)
+        return total
+
+    def log_normal_part(self, traits: Array) -> Array:
+        """All the rest, but for the exact side's likelihood where its traits are zero."""
+        exact = self.partition.exact
+        slope = self.pull[exact:] - 0.5 * self.precision[exact:, exact:] @ traits
+        total = self._log_constant + (traits * slope).sum(axis=-2)
+        return total + self._exact.log_integral(self._exact_linear(traits)) if exact else total
+
+    def log_density(self, traits: Array) -> Array:
+        """The whole, summed over persons, at remaining traits of shape (trait, person)."""
+        # Single precision doubles the speed of exp and log; the sum over persons is double again.
+        cells = self.log_likelihood(traits.astype(np.float32)).astype(float).sum()
+        return cells + self.log_normal_part(traits).sum() + sum(each.constant for each in self.exact_evidence)
+
+    @cached_property
+    def quadratic(self) -> Quadratic:
+        """All but `log_likelihood`, multiplied out for work at many nodes."""
+        exact, persons = self.partition.exact, len(self.cohort.persons)
+        zeros = np.zeros((self.partition.remaining, persons))
+        constant, linear = self.log_normal_part(zeros), self.pull[exact:] + zeros
+        curvature = self.precision[None, exact:, exact:]
+        for side in self.partition.exact_sides:
+            at_zero = {side.role: np.zeros((exact, persons))}
+            constant = constant + self.cohort.log_likelihood(np, side, self.own, at_zero)
+            coupling = self._exact.whitened(self.precision[exact:, :exact, None])  # (t, e, person)
+            linear = linear - (coupling * self._exact.whitened(self._exact_linear(zeros))).sum(axis=1)
+            curvature = curvature - np.einsum("ken,len->nkl", coupling, coupling)
+        return Quadratic(constant, linear, curvature)
+
+    def completed(self, traits: Array, noise: Array) -> Array:
+        """The person vector as (..., entry, person); standard normal `noise` redraws the exact traits."""
+        if self.partition.exact:
+            exact = self._exact.draw(self._exact_linear(traits), noise)
+            traits = self.xp.concatenate([exact, traits], axis=-2)
+        return traits[..., np.argsort(self.partition.order), :]

@@ -1,0 +1,58 @@
+"""One kind of outcome, with the traits that it measures."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bugsgen.model.block import Block
+from bugsgen.model.expressions import Parameter, Trait
+from bugsgen.model.family import Role
+from bugsgen.model.qmatrix import QMatrix
+
+
+@dataclass(frozen=True)
+class Side:
+    """A side is what a model says of accuracy or of time: blocks of items on one Q-matrix."""
+
+    role: Role
+    qmatrix: QMatrix | None
+    blocks: tuple[Block, ...]
+
+    @property
+    def dimensions(self) -> tuple[str, ...]:
+        return self.qmatrix.dimensions if self.qmatrix else ("general",)
+
+    def loadings(self, items: tuple[str, ...]) -> np.ndarray:
+        """The 0/1 matrix of items by dimensions."""
+        return np.array(self.qmatrix.rows_for(items), float) if self.qmatrix else np.ones((len(items), 1))
+
+    def members(self, items: tuple[str, ...]) -> list[np.ndarray]:
+        """The positions of each block's items."""
+        owner = {item: at for at, block in enumerate(self.blocks) for item in block.items or ()}
+        general = next((at for at, block in enumerate(self.blocks) if block.items is None), -1)
+        owners = np.array([owner.get(item, general) for item in items])
+        return [np.flatnonzero(owners == at) for at in range(len(self.blocks))]
+
+    def blocks_by_item(self, items: tuple[str, ...]) -> dict[str, Block]:
+        members = zip(self.blocks, self.members(items), strict=True)
+        return {items[at]: block for block, positions in members for at in positions}
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return {name: each for block in self.blocks for name, each in block.parameters.items()}
+
+    @property
+    def has_location(self) -> bool:
+        return self.role.location.name in self.parameters
+
+    @property
+    def slopes(self) -> list[str]:
+        """The names of the item parameters that multiply this side's traits."""
+        leaves = (leaf for block in self.blocks for leaf in block.traits)
+        return list(dict.fromkeys(leaf.slopes.name for leaf in leaves if leaf.slopes))
+
+    @property
+    def reads(self) -> set[Role]:
+        """The other sides whose traits its cells depend on."""
+        leaves = (leaf for block in self.blocks for leaf in block.leaves)
+        return {leaf.side for leaf in leaves if isinstance(leaf, Trait) and leaf.side}
