@@ -68,10 +68,11 @@ def _codes(values: np.ndarray) -> str:
 
 
 def _covariates(data: Data) -> Iterator[str]:
-    if columns := [*data.person_columns.items(), *data.item_columns.items()]:
+    by_cell = {name: each for cells in data.cells.values() for name, each in cells.columns.items()}
+    if columns := [*data.person_columns.items(), *data.item_columns.items(), *by_cell.items()]:
         yield "Covariates and groups"
     for name, cells in columns:
-        labels = sorted(set(cells))
+        labels = np.unique(np.array(cells)).astype(str).tolist()
         values = np.array([to_number(label) for label in labels])
         yield f"  {name}: {_codes(values) if np.isfinite(values).all() else listing(labels)}"
 
@@ -102,7 +103,7 @@ def _entry(family: Family) -> str:
     lines = [
         f"{family.role.name} ~ {family.name}({', '.join(['Q', *options])})",
         family.summary,
-        block.equation,
+        block.equation(),
     ]
     for name, parameter in block.parameters.items():
         prior = stated(family.role.mean_name if parameter == family.role.location else name, parameter.prior)

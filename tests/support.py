@@ -146,9 +146,10 @@ def log_huang_wand(covariance, scale, nu, g):
 def start_draw(design, seed=1):
     """A starting point as a whole draw, with no parameter at a special value."""
     (start,), model, rng = starts(design, 1, seed), design.model, np.random.default_rng(seed)
-    draw = model.population.split(start.person) | start.values
+    population = model.population
+    draw = population.split(start.person) | start.values
     for name, variable in design.layout.independent.items():
-        if name.startswith(("beta_t", "dif_", "mu_person")):
+        if name.startswith(("beta_t", "beta_a", "dif_", "mu_person", "mu_t")):
             draw[name] = variable.assemble(np, rng.normal(0, 0.4, variable.free.sum()))
     for name in model.located:
         variable = design.layout.item_variables[name]
@@ -156,7 +157,8 @@ def start_draw(design, seed=1):
         values = means + np.linspace(-0.3, 0.3, len(variable.free))
         draw[name] = variable.assemble(np, values[variable.free])
     draw |= {"Sigma_item": start.item_covariance} if model.hierarchy else {}
-    return draw | {"Sigma_person": np.broadcast_to(start.person_covariance, design.shapes["Sigma_person"])}
+    covariance = start.person_covariance[np.ix_(population.factors, population.factors)]
+    return draw | {population.matrix: np.broadcast_to(covariance, design.shapes[population.matrix])}
 
 
 def as_reported(design, draw):
@@ -171,9 +173,8 @@ def result_from(design, spread=0.05):
         name: value * np.exp(-abs(rng.normal(0, spread, (2, 30, *[1] * np.ndim(value)))))  # still in range
         for name, value in start_draw(design).items()
     }
-    draws["Sigma_person"] += np.eye(len(design.model.population.labels)) * rng.uniform(
-        0, spread, draws["Sigma_person"].shape
-    )
+    matrix = draws[design.population.matrix]
+    matrix += np.eye(matrix.shape[-1]) * rng.uniform(0, spread, matrix.shape)
     if "Sigma_item" in draws:
         draws["Sigma_item"] += np.eye(len(design.model.hierarchy)) * rng.uniform(0, spread, (2, 30, 1, 1))
     facts = {

@@ -1,19 +1,17 @@
 """One suite over every family and structure."""
 
-import jax
 import numpy as np
 import pytest
 from family_cases import CASES, FEATURES, case, log_likelihood, table
+from nuts_density import density_gaps
 from scipy import stats
 from support import LONG, as_reported, assert_same_posterior, log_prior_of, start_draw
 from test_targets import execute, require, stanc
 
 import bugsgen
-from bugsgen.engines.nuts import density as nuts_density
 from bugsgen.families import FAMILIES
 from bugsgen.language.writer import standalone
 from bugsgen.likelihood.preparation import design_for
-from bugsgen.likelihood.starts import starts
 from bugsgen.targets.tools import TARGETS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -97,46 +95,14 @@ def log_prior(design, draw):
 
 @pytest.mark.parametrize("name", quick("groups", "covariates", "anchored"))
 @pytest.mark.telling
-@jax.enable_x64(True)
 def test_the_nuts_density_is_the_models_after_a_change_of_variables(name, monkeypatch):
     design = design_for(*case(name, persons=12, missing=0.05))
-    points, layout = starts(design, 3, seed=1), design.layout
-    density, rows, locations = nuts_density.Density(design, points[0]), [], nuts_density.locations
 
-    def recorded(*arguments):
-        """A fixed item has a value in the hierarchy too, which no result holds."""
-        rows[:] = locations(*arguments)
-        return rows
+    def log_joint(draw):
+        frame = table(name, persons=12, missing=0.05)
+        return log_likelihood(name, frame, as_reported(design, draw)).sum() + log_prior(design, draw)
 
-    monkeypatch.setattr(nuts_density, "locations", recorded)
-
-    def variables(both):
-        found = density.expand(both[: density.size], both[density.size :].reshape(density.redrawn_shape))
-        return found | ({"hierarchy": rows[0]} if rows else {})
-
-    def free(both):
-        masks = {key: each.free for key, each in layout.independent.items()}
-        masks |= {key: np.tril(np.ones(design.shapes[key], bool)) for key in layout.dims if "Sigma" in key}
-        sampled = {key: value for key, value in variables(both).items() if key not in design.model.located}
-        return jax.numpy.concatenate(
-            [(value[masks[key]] if key in masks else value).ravel() for key, value in sampled.items()]
-        )
-
-    evaluate = jax.jit(
-        lambda both: (density.log_density(both[: density.size]), variables(both), jax.jacfwd(free)(both))
-    )
-    gaps = []
-    for start in points:
-        rng = np.random.default_rng(start.seed)
-        noise = rng.standard_normal(density.redrawn_shape).ravel()
-        # Means, coefficients and DIF start at 0, where a wrong term of theirs would not show.
-        position = density.position(start) + rng.normal(0, 0.25, density.size)
-        ours, draw, jacobian = jax.device_get(evaluate(np.concatenate([position, noise])))
-        theirs = log_likelihood(name, table(name, persons=12, missing=0.05), as_reported(design, draw)).sum()
-        gaps.append(
-            ours - noise @ noise / 2 - theirs - log_prior(design, draw) - np.linalg.slogdet(jacobian)[1]
-        )
-    assert np.ptp(gaps) < 1e-3
+    assert np.ptp(density_gaps(design, log_joint, monkeypatch)) < 1e-3
 
 
 @every_case

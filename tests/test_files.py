@@ -25,7 +25,8 @@ WRITERS = {
 def assert_same_data(ours, theirs):
     assert (ours.persons, ours.items) == (theirs.persons, theirs.items)
     for side, cells in theirs.cells.items():
-        np.testing.assert_allclose(list(vars(ours.cells[side]).values()), list(vars(cells).values()))
+        for field in ("person", "item", "value"):
+            np.testing.assert_allclose(getattr(ours.cells[side], field), getattr(cells, field))
 
 
 def read(source, **keys):

@@ -13,6 +13,7 @@ ORDER = [
         "rendering",
         "tables",
         "families",
+        "structures",
         "language",
         "data",
         "likelihood",

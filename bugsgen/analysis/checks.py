@@ -49,14 +49,16 @@ class Checks:
         self.design = design = posterior.design
         self.items, self.persons = np.array(design.data.items), len(design.group)
         self.cells = {side.role: design.data.cells[side.role.name] for side in design.model.sides}
+        self.sittings = {role: design.data.sittings(cells) for role, cells in self.cells.items()}
         self.pairs = {role: self._pairs(role) for role in self.cells}
         self.item_cells = {role.name: cells.item for role, cells in self.cells.items()}
         if {ACCURACY, TIME} <= self.cells.keys():
             keys = (
-                self.cells[role].item * self.persons + self.cells[role].person for role in (ACCURACY, TIME)
+                self.cells[role].item * design.data.sitting_count + self.sittings[role]
+                for role in (ACCURACY, TIME)
             )
             both, *self.common = np.intersect1d(next(keys), next(keys), return_indices=True)
-            self.item_cells["both"] = both // self.persons
+            self.item_cells["both"] = both // design.data.sitting_count
         self.counts = {
             side: np.bincount(items, minlength=len(self.items)) for side, items in self.item_cells.items()
         }
@@ -67,8 +69,8 @@ class Checks:
                 self.tallies[key].add(*statistic)
 
     def _dense(self, role: Role, values: np.ndarray) -> np.ndarray:
-        table = np.zeros((len(self.items), self.persons), np.float32)
-        table[self.cells[role].item, self.cells[role].person] = values
+        table = np.zeros((len(self.items), self.design.data.sitting_count), np.float32)
+        table[self.cells[role].item, self.sittings[role]] = values
         return table
 
     def _pairs(self, role: Role) -> tuple[np.ndarray, ...]:
@@ -136,7 +138,7 @@ class Checks:
         for cohort in self.design.cohorts:
             own = cohort.own(draw)
             centred = cohort.traits(draw)[TIME] - cohort.means(own)[at]
-            precision = np.linalg.inv(population.covariance(np, own)[np.ix_(at, at)])
+            precision = np.linalg.inv(population.covariance(own)[np.ix_(at, at)])
             distances[0, cohort.persons] = (centred * (precision @ centred)).sum(axis=0)
         return distances
 

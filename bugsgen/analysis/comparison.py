@@ -85,6 +85,8 @@ def difference(first: Design, second: Design) -> str:
         return f"one has {' and '.join(first.data.cells)}, the other {' and '.join(second.data.cells)}"
     if first.data.persons != second.data.persons:
         return "the persons, or their order, differ"
+    if first.data.occasions != second.data.occasions:
+        return "the occasions differ"
     if set(first.data.items) != set(second.data.items):
         return "the items differ"
     for name in first.data.cells:
@@ -103,4 +105,5 @@ def _observations(design: Design, name: str) -> np.ndarray:
         for panel in panels if role.name == name else ():
             censored[panel.positions] = panel.censored
     item = np.argsort(np.argsort(design.data.items))[cells.item]
-    return np.array([item, cells.person, cells.value, censored])[:, np.lexsort((cells.person, item))]
+    sitting = design.data.sittings(cells)
+    return np.array([item, sitting, cells.value, censored])[:, np.lexsort((sitting, item))]

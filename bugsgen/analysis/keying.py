@@ -18,6 +18,8 @@ def reversed_items(result: xr.DataTree) -> list[str]:
         for name in sorted(side.slopes):
             draws = result.children["posterior"].dataset[name].values
             negative = ((draws < 0).mean(axis=(0, 1)) > _SURE) & layout.item_variables[name].free
+            # An item may well run against a specific dimension.
+            negative[:, 1:] &= not side.has_specifics
             found = [
                 f"{layout.items[item]} ({name} = {draws[:, :, item, dimension].mean():.2f})"
                 for item, dimension in np.argwhere(negative).tolist()

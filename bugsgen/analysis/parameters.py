@@ -59,14 +59,19 @@ def _scalars(layout: Layout, name: str, variable: xr.DataArray) -> Iterator[Scal
 
 def varying(layout: Layout, name: str, draws: np.ndarray) -> np.ndarray:
     """The entries that are not constant by declaration. A symmetric matrix counts once."""
-    mask = np.ones(draws.shape[2:], bool)
-    if name in layout.partly_free:
+    mask, population = np.ones(draws.shape[2:], bool), layout.population
+    if name in layout.partly_free and name not in population.implied:
         return layout.partly_free[name].free
-    if name.startswith("Cor_"):
-        return np.triu(mask, 1)
-    if name not in layout.dims:  # derived for some items, from entries that may be fixed
-        return ~np.isnan(draws[0, 0]) & ((np.ptp(draws, axis=(0, 1)) > 1e-12) | (draws.shape[:2] == (1, 1)))
-    if name == layout.population.matrix:
-        for scale in layout.scales:
-            (mask[0] if layout.model.groups else mask)[scale.reference, scale.reference] = False
-    return np.triu(mask) if name.startswith("Sigma_") else mask
+    if name.startswith(("Cor_", "Sigma_")):
+        mask = np.triu(mask, int(name.startswith("Cor_")))
+    is_moment = name.startswith("Cor_") or name in (
+        population.matrix,
+        *population.implied,
+        *population.parameters,
+    )
+    if name in layout.dims and not is_moment:
+        return mask
+    # What is derived or rescaled may follow from constants alone, which the draws show.
+    if draws.shape[:2] != (1, 1):
+        mask &= ~(np.ptp(draws, axis=(0, 1)) <= 1e-11 * abs(draws).max(axis=(0, 1)))
+    return mask if is_moment else mask & ~np.isnan(draws[0, 0])  # some items have no such value

@@ -73,7 +73,7 @@ def _population_variances(posterior: Posterior) -> np.ndarray:
     population, variances = posterior.design.population, []
     for cohort in posterior.design.cohorts:
         own = cohort.own(posterior.means)
-        variances.append(np.diag(population.covariance(np, own)) + cohort.means(own).var(axis=1))
+        variances.append(np.diag(population.covariance(own)) + cohort.means(own).var(axis=1))
     return np.array(variances)
 
 

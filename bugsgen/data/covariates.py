@@ -1,6 +1,6 @@
 """Covariates and group labels: one value for each person or item, from whichever table has the column."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from bugsgen.data.persons import id_column, person_ids
 from bugsgen.errors import DataError, listing, unknown
 from bugsgen.model.keys import DataKeys
 from bugsgen.model.model import Model
-from bugsgen.model.structure import Term
+from bugsgen.model.terms import Term
 from bugsgen.tables import BLANKS, Table, as_text, fold, matcher, to_number
 
 type Columns = dict[str, tuple[str, ...]]
@@ -34,7 +34,9 @@ def person_columns(model: Model, tables: list[Table], persons: tuple[str, ...], 
     }
 
 
-def item_columns(model: Model, tables: list[Table], items: tuple[str, ...], keys: DataKeys) -> Columns:
+def item_columns(
+    terms: Sequence[Term], tables: list[Table], items: tuple[str, ...], keys: DataKeys
+) -> Columns:
     match, position = matcher(items), {item: at for at, item in enumerate(items)}
 
     def named(table: Table, column: int) -> np.ndarray:
@@ -44,7 +46,7 @@ def item_columns(model: Model, tables: list[Table], items: tuple[str, ...], keys
     def owners(table: Table) -> np.ndarray:
         if (column := table.item_column(keys.item)) is not None:
             return named(table, column)
-        covariates = {table.find(term.column) for term in model.item_terms}
+        covariates = {table.find(term.column) for term in terms}
         others = [at for at in range(len(table.header)) if at not in covariates]
         # Any column that names most of the items holds them; row numbers come last, as items may be numbers.
         for column in sorted(others, key=lambda at: not table.header[at]):
@@ -56,7 +58,7 @@ def item_columns(model: Model, tables: list[Table], items: tuple[str, ...], keys
             raise DataError(f"its {len(table)} rows name no items, and there are {len(items)}", table.source)
         return np.arange(len(items))
 
-    return {term.column: _column(term, tables, owners, items, "item", keys) for term in model.item_terms}
+    return {term.column: _column(term, tables, owners, items, "item", keys) for term in terms}
 
 
 def _column(
@@ -79,16 +81,17 @@ def _column(
         raise DataError(f"there is no '{term.column}' for {kind} {absent}", table.source)
     if (owner < 0).any():
         table, owner = table.take(np.flatnonzero(owner >= 0)), owner[owner >= 0]
-    cells = _cells(term, table.spelled(column), column, keys)
+    cells = term_cells(term, table.spelled(column), column, keys)
     values = cells[firsts]
     if (differs := cells != values[owner]).any():
         row = int(differs.argmax())
         cause = f"{kind} '{wanted[owner[row]]}' has '{cells[row]}' here and '{values[owner[row]]}' above"
-        raise DataError(f"{cause}; a covariate has one value", table.place(row, column))
+        advice = "a covariate has one value, unless it is the cell's, as in regress accuracy on x"
+        raise DataError(f"{cause}; {advice}", table.place(row, column))
     return tuple(values)
 
 
-def _cells(term: Term, table: Table, column: int, keys: DataKeys) -> np.ndarray:
+def term_cells(term: Term, table: Table, column: int, keys: DataKeys) -> np.ndarray:
     """The column as labels, or as numbers in Python's spelling."""
     refuse_spreadsheet_faults(table, column)
     rows, cells = table.distinct(column)

@@ -1,28 +1,33 @@
 """Validated, labelled data that hold observed cells only."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
 
+from bugsgen.errors import listing
 from bugsgen.model.family import ACCURACY, TIME, Role
 from bugsgen.model.keys import DataKeys
 
 
 @dataclass(frozen=True)
 class Cells:
-    """One side's observed cells, sorted by item and then person. Times are log seconds."""
+    """One side's observed cells, sorted by item, person and occasion. Times are log seconds."""
 
     person: np.ndarray
     item: np.ndarray
     value: np.ndarray
+    occasion: np.ndarray | None = None
+    columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # covariates, as numbers or labels
 
     def __len__(self) -> int:
         return len(self.value)
 
     def select(self, which: np.ndarray | slice) -> "Cells":
-        return Cells(self.person[which], self.item[which], self.value[which])
+        occasion = None if self.occasion is None else self.occasion[which]
+        columns = {name: values[which] for name, values in self.columns.items()}
+        return Cells(self.person[which], self.item[which], self.value[which], occasion, columns)
 
     def by_item(self, items: int) -> list["Cells"]:
         """Each item's cells, as views."""
@@ -50,7 +55,23 @@ class Data:
     # Covariates and group labels by column, as text.
     person_columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     item_columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    occasions: tuple[str, ...] = ()
     reading: Reading = field(default_factory=Reading, compare=False, kw_only=True)
+
+    @property
+    def sitting_count(self) -> int:
+        """A sitting is a person on an occasion; without occasions, it is a person."""
+        return len(self.persons) * max(len(self.occasions), 1)
+
+    def sittings(self, cells: Cells) -> np.ndarray:
+        """Each cell's sitting. A person's are next to each other."""
+        return cells.person if cells.occasion is None else cells.person * len(self.occasions) + cells.occasion
+
+    def columns_for(self, regressed: str, *, of_items: bool) -> Mapping[str, Sequence[str] | np.ndarray]:
+        """The covariates of a side's cells, of items, or else of persons."""
+        if regressed in self.cells:
+            return self.cells[regressed].columns
+        return self.item_columns if of_items else self.person_columns
 
     def counts(self, role: Role) -> np.ndarray:
         """How many cells each item has on one side."""
@@ -58,10 +79,12 @@ class Data:
 
     def __str__(self) -> str:
         lines = [f"{len(self.persons):,} persons, {len(self.items):,} items"]
+        if self.occasions:
+            lines[0] += f", {len(self.occasions)} occasions ({listing(self.occasions)})"
         seen = np.zeros(len(self.persons), bool)
         for name, cells in self.cells.items():
             seen[cells.person] = True
-            missing = 1 - len(cells) / (len(self.persons) * len(self.items))
+            missing = 1 - len(cells) / (self.sitting_count * len(self.items))
             line = f"{name}: {len(cells):,} cells observed, {missing:.1%} missing"
             if name == ACCURACY.name and len(cells):
                 line += f"; mean score {cells.value.mean():.2f}"

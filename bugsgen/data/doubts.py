@@ -32,7 +32,17 @@ def data_doubts(model: Model, data: Data) -> list[str]:
         values = np.array([to_number(cell) for cell in column])
         if np.isfinite(values).all():
             found += _unlisted(values, f"the covariate '{name}' is", "missing_covariate")
+    for name, values in {
+        name: each for cells in data.cells.values() for name, each in cells.columns.items()
+    }.items():
+        if len(values) and values.dtype.kind == "f":
+            found += _unlisted(values, f"the covariate '{name}' is", "missing_covariate")
     return found
+
+
+def _by_sitting(cells: Cells, data: Data) -> Cells:
+    """The cells as if each occasion had other persons."""
+    return Cells(data.sittings(cells), cells.item, cells.value)
 
 
 def _could_be_code(value: float) -> bool:
@@ -108,8 +118,8 @@ def _time_doubts(cells: Cells, data: Data) -> Iterator[str]:
         yield from _unlisted(recorded(cells.value), "the time is", "missing_time")
     if not _USUAL_SECONDS[0] < (typical := np.exp(cells.value.mean())) < _USUAL_SECONDS[1]:
         yield f"a typical time is {typical:.3g} s; check that time_unit = {unit} is right"
-    last = np.full(len(data.persons), -np.inf)
-    has_fallen, counts = np.zeros(len(data.persons), bool), np.bincount(cells.person, minlength=len(last))
+    cells, last = _by_sitting(cells, data), np.full(data.sitting_count, -np.inf)
+    has_fallen, counts = np.zeros(len(last), bool), np.bincount(cells.person, minlength=len(last))
     for own in cells.by_item(len(data.items)):
         has_fallen[own.person] |= own.value < last[own.person]
         last[own.person] = own.value
@@ -123,11 +133,13 @@ def _time_doubts(cells: Cells, data: Data) -> Iterator[str]:
 
 def _unreached(data: Data) -> Iterator[str]:
     """Responses that have no time, and nearly always the lowest score, were probably never given."""
-    responses, times = (data.cells[role.name].by_item(len(data.items)) for role in (ACCURACY, TIME))
+    responses, times = (
+        _by_sitting(data.cells[role.name], data).by_item(len(data.items)) for role in (ACCURACY, TIME)
+    )
     untimed, above, expected = 0, 0, 0.0
     for own, timed in zip(responses, times, strict=True):
         if len(own) and not np.array_equal(own.person, timed.person):
-            has_time = np.zeros(len(data.persons), bool)
+            has_time = np.zeros(data.sitting_count, bool)
             has_time[timed.person] = True
             has_time, is_above = has_time[own.person], own.value > own.value.min()
             if has_time.any():

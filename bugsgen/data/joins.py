@@ -105,10 +105,10 @@ def check_ids(first: Table, ours: Sequence[str], second: Table, theirs: Sequence
     known, offered = set(ours), set(theirs)
     only_ours = [name for name in ours if name not in offered]
     only_theirs = [name for name in theirs if name not in known]
-    respelled = {_bare(name): name for name in only_ours}
-    if twins := [name for name in only_theirs if _bare(name) in respelled]:
+    respelled = {bare(name): name for name in only_ours}
+    if twins := [name for name in only_theirs if bare(name) in respelled]:
         cause = f"ids such as {listing(twins, 3)} are not in {first.source} in that spelling"
-        raise DataError(f"{cause}, where the first is {respelled[_bare(twins[0])]}", second.source)
+        raise DataError(f"{cause}, where the first is {respelled[bare(twins[0])]}", second.source)
     # Persons may be absent from one file; many on both sides are the same persons under other ids.
     few = max(_FEW_IDS, _FEW_OF_IDS * min(len(ours), len(theirs)))
     if len(only_theirs) == len(theirs) or min(len(only_ours), len(only_theirs)) > few:
@@ -125,7 +125,7 @@ def check_ids(first: Table, ours: Sequence[str], second: Table, theirs: Sequence
     ]
 
 
-def _bare(name: str) -> str:
+def bare(name: str) -> str:
     """An id less what programs and people change in it: case, punctuation, leading zeros and a last .0."""
     return re.sub(r"\W|_", "", re.sub(r"(?<!\d)0+(?=\d)|\.0+$", "", fold(name)))
 

@@ -18,8 +18,8 @@ _MOST_FACTOR = 20  # by which new times may be longer or shorter: units differ b
 
 def read_newcomers(source: Tabular, model: Model, fitted: Data, keys: Mapping[str, Any]) -> Data:
     """As `read_data`, but from what the persons have: items, or all their times, may be absent."""
-    on_persons = {name: each for name, each in model.regressions.items() if name not in model.located}
-    data = read_sources(source, replace(model, regressions=on_persons), keys, partial=True)
+    without_items = {name: each for name, each in model.regressions.items() if name not in model.located}
+    data = read_sources(source, replace(model, regressions=without_items), keys, fitted)
     if TIME.name in data.cells and keys.get("time_unit") is None:
         _check_unit(data, fitted)
     return replace(data, item_columns=fitted.item_columns)

@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bugsgen.data.cell_columns import cell_column, typed
 from bugsgen.data.covariates import item_columns, person_columns
 from bugsgen.data.dataset import Cells, Data, Reading
 from bugsgen.data.doubts import data_doubts
 from bugsgen.data.joins import check_ids, check_row_by_row
 from bugsgen.data.long import Long
-from bugsgen.data.persons import id_column, person_rows
+from bugsgen.data.occasions import check_returns, joined, occasion_labels, occasion_levels
+from bugsgen.data.persons import id_column, person_ids, person_rows
 from bugsgen.data.values import ColumnReader
-from bugsgen.data.wide import Entries, Wide, column_name
+from bugsgen.data.wide import Entries, Wide, column_name, columns_by_item
 from bugsgen.errors import DataError, DataWarning, listing
 from bugsgen.language.agreement import check_items, named_items
 from bugsgen.language.keys import override
@@ -24,6 +26,7 @@ from bugsgen.model.family import ACCURACY, TIME, Role
 from bugsgen.model.keys import FILE_KEYS, IN_ORDER, DataKeys
 from bugsgen.model.model import Model
 from bugsgen.model.side import Side
+from bugsgen.model.terms import POSITION, Term
 from bugsgen.tables import Table, frame_table, matcher, read_table
 
 if TYPE_CHECKING:
@@ -47,16 +50,21 @@ def read_data(
     names. Other keyword arguments are the keys of the `data` block, and override the model's.
     """
     files = {"time_file": time_file, "person_file": person_file, "item_file": item_file}
-    return read_sources(source, model, files | keys, partial=False)
+    return read_sources(source, model, files | keys)
 
 
-def read_sources(source: Tabular | None, model: Model, given: Mapping[str, Any], *, partial: bool) -> Data:
-    """`given` holds the other arguments of `read_data`. With `partial`, items or the times may be absent."""
+def read_sources(
+    source: Tabular | None, model: Model, given: Mapping[str, Any], fitted: Data | None = None
+) -> Data:
+    """`given` holds the other arguments of `read_data`.
+
+    For new persons, `fitted` is the data of the fit, and items or the times may be absent.
+    """
     sources = {"file": source} | {key: given.get(key) for key in ("time_file", "person_file", "item_file")}
     keys = override(model.data, {key: value for key, value in given.items() if key not in sources})
     _check_keys(keys, [key for key in FILE_KEYS if given.get(key) is not None], sources)
     # The tables are gone before the doubts are looked for, which keeps the peak of memory low.
-    data = _Reader(model, keys, sources, partial).read()
+    data = _Reader(model, keys, sources, fitted).read()
     doubts = (*data.reading.doubts, *data_doubts(model, data))
     for doubt in doubts:
         warnings.warn(doubt, DataWarning, stacklevel=3)
@@ -77,8 +85,9 @@ def _check_keys(keys: DataKeys, called: Sequence[str], sources: Mapping[str, Tab
 class _Reader:
     """One reading of a model's tables. It keeps count of the columns that it uses, and of what it notices."""
 
-    def __init__(self, model: Model, keys: DataKeys, sources: Mapping[str, Any], partial: bool) -> None:
-        self.model, self.keys, self.sources, self.partial = model, keys, sources, partial
+    def __init__(self, model: Model, keys: DataKeys, sources: Mapping[str, Any], fitted: Data | None) -> None:
+        self.model, self.keys, self.sources, self.fitted = model, keys, sources, fitted
+        self.partial = fitted is not None
         self.covariates = [term.column for term in model.person_terms]
         self.notes: list[str] = []
         self.doubts: list[str] = []
@@ -92,9 +101,19 @@ class _Reader:
         self.main = self._named(main)
         self.times = self.main if times is None or times is main else times
         self.tables = {ACCURACY: self.main, TIME: self.times}
-        self.layout = (
-            Long(self.tables, keys, partial) if keys.item else Wide(self.tables, keys, model, partial)
-        )
+        self.shape = self._shape(self.tables)
+        self.when: dict[Role, np.ndarray] = {}  # each row's occasion
+        self.occasions: tuple[str, ...] = ()
+        if term := model.occasions:
+            self.when = {
+                side.role: occasion_labels(term, self.tables[side.role], keys) for side in model.sides
+            }
+            self.occasions = occasion_levels(term, np.concatenate(list(self.when.values())).tolist())
+
+    def _shape(self, tables: Mapping[Role, Table]) -> Long | Wide:
+        if self.keys.item:
+            return Long(tables, self.keys, self.partial)
+        return Wide(tables, self.keys, self.model, self.partial)
 
     def _table(self, file: str) -> Table | None:
         source, keys = self.sources[file], self.keys
@@ -140,7 +159,7 @@ class _Reader:
             entries[side.role] = self._entries(side, items, other)
         persons = self._persons(entries)
         by_person = self._table("person_file") if model.person_terms else None
-        by_item = self._table("item_file") if model.item_terms else None
+        by_item = self._table("item_file") if model.item_terms or model.all_cell_terms else None
         if by_person is not None and keys.person is None:
             for role, each in entries.items():
                 check_row_by_row(self.tables[role], by_person, [each.columns, ()])
@@ -149,23 +168,26 @@ class _Reader:
             self._note_unused(table, entries)
         person_tables = own if by_person is None else [by_person, *own]
         item_tables = ([] if by_item is None else [by_item]) + (own if keys.item else [])
-        return Data(
+        data = Data(
             persons,
             items,
             {role.name: _among(each, persons, keys) for role, each in entries.items()},
             keys,
             person_columns(model, person_tables, persons, keys),
-            item_columns(model, item_tables, items, keys),
-            reading=Reading(model.items is None, tuple(self.notes), tuple(self.doubts)),
+            item_columns(model.item_terms, item_tables, items, keys),
+            self.occasions,
         )
+        cells = {side.role.name: self._with_columns(side, data, by_item) for side in model.sides}
+        notes = tuple(dict.fromkeys(self.notes))
+        return replace(data, cells=cells, reading=Reading(model.items is None, notes, tuple(self.doubts)))
 
     def _items(self) -> tuple[str, ...]:
-        model, layout = self.model, self.layout
-        items = model.items or _respelled(layout.items(model.sides), named_items(model))
+        model, shape = self.model, self.shape
+        items = model.items or _respelled(shape.items(model.sides), named_items(model))
         check_items(model, items)
         for side in model.sides:
             if side.qmatrix and side.qmatrix.items is None:
-                is_ordered = layout.in_column_order(side, items) if isinstance(layout, Wide) else model.items
+                is_ordered = shape.in_column_order(side, items) if isinstance(shape, Wide) else model.items
                 if not is_ordered:
                     cause = "this Q-matrix names no items, and the data leave the order of its rows in doubt"
                     raise DataError(f"{cause}; give it a column 'item'", side.qmatrix.place)
@@ -174,7 +196,10 @@ class _Reader:
     def _entries(self, side: Side, items: tuple[str, ...], other: Entries | None) -> Entries:
         """A side's cells, with a note or a doubt on those that are absent or became missing."""
         values, table = ColumnReader(side.role, self.keys), self.tables[side.role]
-        entries = self.layout.entries(side, items, values, other)
+        if self.occasions:
+            entries = self._on_every_occasion(side, items, values)
+        else:
+            entries = self.shape.entries(side, items, values, other)
         # New persons may lack their times, but without any response the columns are likelier misnamed.
         if not len(entries.cells) and (not self.partial or side is self.model.sides[0]):
             raise DataError(f"every {side.role.name} cell is missing", table.source)
@@ -194,6 +219,67 @@ class _Reader:
                 f"the codes {listing(values.declared)}; list those under missing_{values.kind}{remedy}"
             )
         return entries
+
+    def _on_every_occasion(self, side: Side, items: tuple[str, ...], values: ColumnReader) -> Entries:
+        table, by_occasion = self.tables[side.role], {}
+        for at, label in enumerate(self.occasions):
+            if len(rows := np.flatnonzero(self.when[side.role] == label)):
+                own = table.take(rows)
+                shape = self._shape(
+                    {role: own if each is table else each for role, each in self.tables.items()}
+                )
+                by_occasion[at] = shape.entries(side, items, values, None)
+        if not self.partial:
+            check_returns(by_occasion, table)
+        return joined(by_occasion, person_ids(table, id_column(table, self.keys))[1])
+
+    def _with_columns(self, side: Side, data: Data, by_item: Table | None) -> Cells:
+        """A side's cells with their covariates: from its own table, the other side's, or else by item."""
+        cells, columns = data.cells[side.role.name], {}
+        for term in {term.column: term for term in self.model.cell_terms(side)}.values():
+            tables = (self.tables[side.role], self.main, self.times)
+            found = (cell_column(term, table, data, cells, self.model.occasions) for table in tables)
+            values = next((each for each in found if each is not None), None) if len(cells) else cells.value
+            columns[term.column] = (
+                self._by_item(term, side, data, by_item)[cells.item] if values is None else values
+            )
+        return replace(cells, columns=columns)
+
+    def _by_item(self, term: Term, side: Side, data: Data, table: Table | None) -> np.ndarray:
+        """Each item's value of a covariate of cells."""
+        items = data.items
+        if table is not None and table.find(term.column) is not None:
+            return typed(
+                term, lambda each: item_columns([each], [table], items, self.keys)[each.column], table.source
+            )
+        if self.fitted:
+            old = self.fitted.cells[side.role.name]
+            values = np.resize(old.columns[term.column], len(items))
+            values[old.item] = old.columns[term.column]
+            is_known = self.fitted.counts(side.role) > 0
+            if (
+                np.array_equal(values[old.item], old.columns[term.column])
+                and is_known[data.counts(side.role) > 0].all()
+            ):
+                return values
+        elif term.column == POSITION and not term.factor:
+            return self._positions(term, side, items)
+        shape = "that column" if self.keys.item else f"columns such as '{items[0]}_{term.column}'"
+        raise DataError(
+            f"'{term.column}' is a covariate of cells, and {self.main.source} lacks {shape}", term.place
+        )
+
+    def _positions(self, term: Term, side: Side, items: tuple[str, ...]) -> np.ndarray:
+        """The items' order from 0 to 1: that of the `items` statement, or else of a wide table's columns."""
+        if self.model.lists_items:
+            order = np.arange(len(items))
+        elif isinstance(self.shape, Wide):
+            order = np.argsort(np.array(self.shape.columns(side.role, items)))
+        else:
+            cause = f"the data have no column '{POSITION}', and leave the items' order in doubt"
+            raise DataError(f"{cause}; list them in order under `items`", term.place)
+        self.notes.append(f"{POSITION} runs from 0 to 1 over {listing(items[at] for at in order)}")
+        return np.argsort(order) / max(len(items) - 1, 1)
 
     def _persons(self, entries: Mapping[Role, Entries]) -> tuple[str, ...]:
         """Everyone, once it is sure that the two sides' tables can be joined."""
@@ -215,9 +301,12 @@ class _Reader:
         return tuple(dict.fromkeys(name for each in entries.values() for name in each.ids))
 
     def _note_unused(self, table: Table, entries: Mapping[Role, Entries]) -> None:
-        covariates = [term.column for term in (*self.model.person_terms, *self.model.item_terms)]
+        model = self.model
+        terms = [*model.person_terms, *model.item_terms, *model.all_cell_terms, model.occasions]
+        covariates = [term.column for term in terms if term]
         used = {table.find(name) for name in (self.keys.item, self.keys.count, *covariates) if name}
         used.add(id_column(table, self.keys))
+        used.update(at for term in model.all_cell_terms for at in columns_by_item(table, term.column))
         for role, each in entries.items():
             if self.tables[role] is table:
                 used.update(each.columns)
@@ -239,7 +328,7 @@ def _among(entries: Entries, persons: tuple[str, ...], keys: DataKeys) -> Cells:
         return cells
     position = {name: at for at, name in enumerate(persons)}
     person = np.array([position[name] for name in entries.ids])[cells.person]
-    return replace(cells, person=person).select(np.argsort(cells.item * len(persons) + person))
+    return replace(cells, person=person).select(np.argsort(cells.item * len(persons) + person, kind="stable"))
 
 
 def data_for(model: Model, data: Data | Tabular | None) -> Data:
@@ -257,5 +346,13 @@ def data_for(model: Model, data: Data | Tabular | None) -> Data:
         for term in terms:
             if term.column not in columns:
                 raise DataError(f"these data were read without '{term.column}'; read them for this model")
+    for side in model.sides:
+        for term in model.cell_terms(side):
+            values = data.cells[side.role.name].columns.get(term.column)
+            if values is None or term.factor not in (None, values.dtype.kind == "U"):
+                raise DataError(f"these data were read without '{term.column}'; read them for this model")
+    stated = model.occasions.levels if model.occasions else ()
+    if bool(model.occasions) != bool(data.occasions) or stated not in ((), data.occasions):
+        raise DataError(f"these data were read for other occasions than those of model '{model.name}'")
     check_items(model, data.items)
     return replace(data, cells={side.role.name: data.cells[side.role.name] for side in model.sides})

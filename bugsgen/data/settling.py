@@ -5,14 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from bugsgen.data.dataset import Data
+from bugsgen.data.dataset import Cells, Data
 from bugsgen.errors import DataError, listing, unknown
+from bugsgen.language.agreement import check_structures
 from bugsgen.language.anchors import with_item_names
 from bugsgen.model.block import MOST_CATEGORIES, Block
 from bugsgen.model.family import ACCURACY
 from bugsgen.model.model import Model
 from bugsgen.model.side import Side
-from bugsgen.model.structure import Anchor, Dif, Term
+from bugsgen.model.terms import Anchor, Dif, Regression, Term
 from bugsgen.tables import fold, to_number
 
 _MOST_LEVELS = 100
@@ -20,23 +21,55 @@ _MOST_LEVELS = 100
 
 def settle(model: Model, data: Data) -> Model:
     """The model with nothing left for data to decide. A settled model stays as it is."""
+    anchors = tuple(with_item_names(model.anchors, data.items))
+    model = replace(model, items=data.items, anchors=anchors)
     regressions = {}
-    for name, regression in model.regressions.items():
-        columns = data.item_columns if name in model.located else data.person_columns
+    for name, regression in _with_mean_effects(model, data).items():
+        columns = data.columns_for(name, of_items=name in model.located)
         regressions[name] = replace(
             regression, terms=tuple(_term(term, columns) for term in regression.terms)
         )
-    anchors = tuple(with_item_names(model.anchors, data.items))
-    model = replace(model, items=data.items, anchors=anchors)
+    sides = []
+    for side in model.sides:
+        varying = tuple(_varying(term, data.cells[side.role.name]) for term in side.varying)
+        sides.append(replace(side, blocks=tuple(_blocks(side, data, anchors)), varying=varying))
     groups = model.groups and _term(model.groups, data.person_columns)
-    return replace(
+    settled = replace(
         model,
         data=data.keys,
-        sides=tuple(replace(side, blocks=tuple(_blocks(side, data, anchors))) for side in model.sides),
+        sides=tuple(sides),
         regressions=regressions,
         groups=groups,
+        occasions=model.occasions and replace(model.occasions, levels=data.occasions),
         dif={name: _dif(model, name, groups, data) for name in model.dif} if groups else {},
     )
+    check_structures(settled)
+    return settled
+
+
+def _with_mean_effects(model: Model, data: Data) -> dict[str, Regression]:
+    """A varying coefficient has a mean, unless its covariate is the item's, whose location holds that."""
+    regressions = {name: each for name, each in model.regressions.items() if name not in data.cells}
+    for side in model.sides:
+        name, cells = side.role.name, data.cells[side.role.name]
+        terms = {term.column: term for term in model.regressions.get(name, Regression(())).terms}
+        for term in side.varying:
+            if (np.diff(cells.columns[term.column]) != 0)[np.diff(cells.item) == 0].any():
+                terms.setdefault(term.column, Term(term.column, term.place, factor=False))
+        if terms:
+            regressions[name] = Regression(tuple(terms.values()))
+    return regressions
+
+
+def _varying(term: Term, cells: Cells) -> Term:
+    """It counts from its least value, so that the other traits are those at the start."""
+    values = cells.columns[term.column]
+    if term.extent is None and not np.ptp(values):
+        raise DataError(
+            f"'{term.column}' is {values[0]:g} in every cell, so it can have no coefficient", term.place
+        )
+    centre = float(values.min()) if term.centre is None else term.centre
+    return replace(term, centre=centre, extent=term.extent or float(np.ptp(values)))
 
 
 def _dif(model: Model, location: str, groups: Term, data: Data) -> Dif:
@@ -57,14 +90,17 @@ def _dif(model: Model, location: str, groups: Term, data: Data) -> Dif:
     return replace(dif, exceptions=tuple(dict.fromkeys(exceptions)))
 
 
-def _term(term: Term, columns: Mapping[str, Sequence[str]]) -> Term:
+def _term(term: Term, columns: Mapping[str, Sequence[str] | np.ndarray]) -> Term:
     cells = columns[term.column]
     if term.levels or term.centre is not None:
         return term
-    values = np.array([to_number(cell) for cell in cells])
+    distinct, inverse = np.unique(cells, return_inverse=True)
+    values = distinct if distinct.dtype.kind == "f" else np.array(list(map(to_number, distinct.tolist())))
     if not term.factor and np.isfinite(values).all():
-        return replace(term, factor=False, centre=float(values.mean()))
-    levels = sorted(set(cells), key=lambda cell: (cell != term.reference, to_number(cell), fold(cell), cell))
+        return replace(term, factor=False, centre=float(values[inverse].mean()))
+    levels = sorted(
+        distinct.tolist(), key=lambda cell: (cell != term.reference, to_number(cell), fold(cell), cell)
+    )
     if term.reference not in (None, levels[0]):
         raise DataError(unknown(f"level of {term.column},", str(term.reference), levels), term.place)
     if not 1 < len(levels) <= _MOST_LEVELS:

@@ -16,7 +16,7 @@ from bugsgen.model.family import ACCURACY, TIME, Role
 from bugsgen.model.keys import IN_ORDER, DataKeys
 from bugsgen.model.model import Model
 from bugsgen.model.side import Side
-from bugsgen.tables import BLANKS, Table, matcher
+from bugsgen.tables import BLANKS, Table, fold, matcher
 
 KEYS = {ACCURACY: "response", TIME: "time"}
 _ITEM = "{item}"
@@ -41,6 +41,11 @@ def column_name(keys: DataKeys, role: Role, item: str) -> str:
     return naming[entry]
 
 
+def columns_by_item(table: Table, covariate: str) -> list[int]:
+    """The columns that are named as a covariate of cells is for each item."""
+    return [at for at, name in enumerate(table.header) if fold(name).endswith(f"_{fold(covariate)}")]
+
+
 def _naming(keys: DataKeys, role: Role) -> str | Mapping[str, str]:
     naming = getattr(keys, KEYS[role]) or (_ITEM if role == ACCURACY else f"{_ITEM}_time")
     if isinstance(naming, str) and naming.count(_ITEM) != 1 and (role, naming) != (TIME, IN_ORDER):
@@ -62,7 +67,9 @@ class Wide:
 
     @property
     def covariates(self) -> list[str]:
-        return [term.column for term in self.model.person_terms]
+        """The names of the columns that are a row's own, and no item's."""
+        occasions = [self.model.occasions] if self.model.occasions else []
+        return [term.column for term in (*self.model.person_terms, *occasions, *self.model.all_cell_terms)]
 
     @property
     def apart(self) -> bool:
@@ -81,6 +88,7 @@ class Wide:
         table = self.tables[role]
         taken = {table.find(name) for name in (self.keys.count, *self.covariates) if name}
         taken.add(self.id_column(role))
+        taken.update(at for term in self.model.all_cell_terms for at in columns_by_item(table, term.column))
         return [at for at, name in enumerate(table.header) if name and at not in taken]
 
     def matches(self, role: Role) -> dict[int, str]:

@@ -75,13 +75,14 @@ def _chain(columns: Columns, manifest: Manifest, printer: Printer, place: str) -
         cause = f"the run is truncated: it has {min(lengths, default=0)} of {manifest.keys.draws} draws"
         raise DataError(cause, place)
     design, draws = manifest.design, {}
-    for name, shape in (design.shapes | printer.saved()).items():
+    saved = printer.saved()
+    for name, shape in (saved | design.shapes).items():
         # OpenBUGS leaves constants out of its output, so they come from the model.
         variable = design.layout.partly_free.get(name)
         draws[name] = np.zeros((min(lengths), *shape)) + (np.nan_to_num(variable.fixed) if variable else 0)
         free = variable.free if variable else np.ones(shape, bool)
         if free.any():
-            draws[name][:, free] = _free_draws(columns, name, free, place)
+            draws[name][:, free] = _free_draws(columns, name, free.reshape(saved[name]), place)
     last = {name: values[-1] for name, values in draws.items()}
     for node in {name for name, _ in columns} - last.keys():  # for the printer's bookkeeping
         last[node] = np.array([values[-1] for (name, _), values in columns.items() if name == node])

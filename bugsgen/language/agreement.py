@@ -1,4 +1,4 @@
-"""What must agree with the items, which a file or else the data name."""
+"""What must agree within a model, and with the items that a file or else the data name."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,6 +8,8 @@ from bugsgen.errors import ModelError, listing, unknown
 from bugsgen.model.model import Model
 from bugsgen.model.place import Place
 from bugsgen.model.qmatrix import QMatrix
+from bugsgen.model.side import GENERAL, Side
+from bugsgen.model.vector import PersonVector
 
 
 def named_items(model: Model) -> Iterator[str]:
@@ -31,7 +33,7 @@ def check_items(model: Model, items: tuple[str, ...]) -> None:
     for side in model.sides:
         if side.qmatrix:
             require(side.qmatrix.items or (), side.qmatrix.place)
-            _check_rows(side.qmatrix, items)
+            _check_rows(side, side.qmatrix, items)
         for block in side.blocks:
             require(block.items or (), block.place)
         covered = set(np.concatenate(side.members(items)).tolist())
@@ -45,15 +47,41 @@ def check_items(model: Model, items: tuple[str, ...]) -> None:
             require([anchor.item], anchor.place)
 
 
-def _check_rows(qmatrix: QMatrix, items: tuple[str, ...]) -> None:
-    if qmatrix.items is None:
-        if len(qmatrix.rows) != len(items):
-            cause = f"Q-matrix '{qmatrix.name}' has {len(qmatrix.rows)} rows for {len(items)} items"
-            raise ModelError(f"{cause} ({listing(items, 4)})", qmatrix.place)
-        return
-    covered = set(qmatrix.items)
-    if absent := [item for item in items if item not in covered]:
+def _check_rows(side: Side, qmatrix: QMatrix, items: tuple[str, ...]) -> None:
+    if qmatrix.items is None and len(qmatrix.rows) != len(items):
+        cause = f"Q-matrix '{qmatrix.name}' has {len(qmatrix.rows)} rows for {len(items)} items"
+        raise ModelError(f"{cause} ({listing(items, 4)})", qmatrix.place)
+    q = side.loadings(items)
+    if absent := [item for item, row in zip(items, q, strict=True) if not row.any()]:
         raise ModelError(f"Q-matrix '{qmatrix.name}' gives no dimension to {listing(absent)}", qmatrix.place)
+    for dimension, column in zip(qmatrix.dimensions, q.T[1:], strict=False) if side.has_specifics else ():
+        if column.all():
+            cause = f"every item loads on '{dimension}', so it cannot be told apart from '{GENERAL}'"
+            raise ModelError(cause, qmatrix.place)
+
+
+def check_structures(model: Model) -> None:
+    """Refuse a structure, or a covariate of cells, that its side or the occasions do not allow."""
+    times = PersonVector(model.sides, model.occasions).times
+    for side in model.sides:
+        if structure := side.structure:
+            try:
+                list(structure.define(side, times))
+            except ValueError as error:
+                raise ModelError(f"{structure.name} {error}", structure.place) from None
+            if side.measured.count(GENERAL) > 1:
+                cause = f"{structure.name} adds the dimension '{GENERAL}'; leave it out of the Q-matrix"
+                raise ModelError(cause, structure.place)
+        for term in side.varying:
+            if term.column in side.measured:
+                raise ModelError(f"{side.role.trait} has a dimension '{term.column}' already", term.place)
+        location = side.role.location.name
+        for block in side.blocks if (terms := model.cell_terms(side)) else ():
+            if location not in block.parameters:
+                cause = (
+                    f"a covariate of cells is added to {location}, which {block.family.name} does not have"
+                )
+                raise ModelError(cause, terms[0].place)
 
 
 def dependence(columns: np.ndarray, names: Sequence[str]) -> str:

@@ -19,7 +19,7 @@ from bugsgen.model.expressions import Parameter
 from bugsgen.model.model import Model
 from bugsgen.model.place import Place
 from bugsgen.model.side import Side
-from bugsgen.model.structure import Anchor
+from bugsgen.model.terms import Anchor
 from bugsgen.tables import BLANKS, Table, inert, matcher
 
 

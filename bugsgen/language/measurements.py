@@ -1,6 +1,7 @@
 """`accuracy ~ ...` and `time ~ ...` statements into a side and its blocks."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, get_args
 
 from bugsgen.errors import unknown
@@ -12,6 +13,7 @@ from bugsgen.model.block import MOST_CATEGORIES, Block
 from bugsgen.model.family import TIME, Family, Role
 from bugsgen.model.qmatrix import QMatrix
 from bugsgen.model.side import Side
+from bugsgen.model.structure import Structure
 
 _BY_TYPE: dict[type, Callable[[Any], Any]] = {
     bool: lambda value: one_of(["true", "false"])(value) == "true",
@@ -32,7 +34,13 @@ def options_of(family: Family) -> dict[str, Callable[[Any], Any]]:
     return options | ({"limit": positive} if family.role == TIME else {})
 
 
-def read_side(source: Source, role: Role, statements: list[Node], qmatrices: Mapping[str, QMatrix]) -> Side:
+def read_side(
+    source: Source,
+    role: Role,
+    statements: list[Node],
+    qmatrices: Mapping[str, QMatrix],
+    structure: Structure | None,
+) -> Side:
     blocks, labels = [], set()
     owners: dict[str, Node] = {}
     for statement in sorted(statements, key=lambda each: len(each.children)):  # the general line first
@@ -49,16 +57,16 @@ def read_side(source: Source, role: Role, statements: list[Node], qmatrices: Map
                 raise source.error(
                     node, f"item '{item}' already has a family, on line {owners[item].meta.line}"
                 )
-        dimensions = len(qmatrices[label].dimensions) if label is not None else 1
-        blocks.append(Block(family, options, tuple(items) or None, dimensions, source.place(call)))
-    return Side(role, None if label is None else qmatrices[label], tuple(blocks))
+        side = Side(role, None if label is None else qmatrices[label], (), structure)
+        blocks.append(Block(family, options, tuple(items) or None, len(side.measured), source.place(call)))
+    return replace(side, blocks=tuple(blocks))
 
 
 def read_family(call: str, side: Side) -> Block:
     """A family and its options from text such as twopl(link=probit), on this side's dimensions."""
     source = Source(f"{side.role.name} ~ {call}", "")
     family, _, options = _read_call(source, side.role, source.statements()[0].children[-1])
-    return Block(family, options, None, len(side.dimensions))
+    return Block(family, options, None, len(side.measured))
 
 
 def _read_call(source: Source, role: Role, call: Node) -> tuple[Family, str | None, dict[str, Any]]:

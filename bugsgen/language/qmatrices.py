@@ -34,13 +34,21 @@ def _entry(cell: str) -> int | None:
 
 
 def read_qmatrix(
-    source: Source, statement: Node, read: ReadTable, items: Sequence[str] | None, key: str | None
+    source: Source,
+    statement: Node,
+    read: ReadTable,
+    items: Sequence[str] | None,
+    key: str | None,
+    specific: bool,
 ) -> QMatrix:
-    """The Q-matrix of a statement; `items` are those of an `items` statement, and `key` the data key item."""
+    """The Q-matrix of a statement; `items` are those of an `items` statement, and `key` the data key item.
+
+    If its dimensions may be `specific` ones, an item may load on none.
+    """
     name, *body = statement.children
     place = source.place(name)
     if statement.data == "qmatrix_file":
-        return _from_file(source, text(name), place, read(body[0]), body, items, key)
+        return _from_file(source, text(name), place, read(body[0]), body, items, key, specific)
     for line in body:
         if line.data != body[0].data:
             raise source.error(line, "write either 'dimension: items' on every line, or a 0/1 table")
@@ -53,7 +61,9 @@ def read_qmatrix(
     if not rows:
         raise source.error(header[0], "the table has a header and no rows")
     cells = [[text(cell) for cell in row] for row in (header, *rows)]
-    return _from_table(text(name), place, cells, lambda r, c: source.place(body[r + 1].children[c]), items)
+    return _from_table(
+        text(name), place, cells, lambda r, c: source.place(body[r + 1].children[c]), items, specific
+    )
 
 
 def respelled(qmatrix: QMatrix, items: Sequence[str]) -> QMatrix:
@@ -86,6 +96,7 @@ def _from_file(
     body: list[Node],
     known: Sequence[str] | None,
     key: str | None,
+    specific: bool,
 ) -> QMatrix:
     table = table.take([row for row in range(len(table)) if any(column[row] for column in table.columns)])
     order = _column_order(table, known, key)
@@ -94,18 +105,20 @@ def _from_file(
         return table.source if row < 0 else table.place(row, order[column])
 
     if len(body) == 1:
-        return _from_table(name, place, _cells(table, order, key), locate, known)
+        return _from_table(name, place, _cells(table, order, key), locate, known, specific)
     by = table.require(text(body[1]), source.place(body[1]))
     if by == order[0] or by not in order:
         raise source.error(body[1], "this column holds the items; name the column of their dimensions")
     labels = table.columns[by]
-    table.refuse(by, np.isin(labels, list(BLANKS)), "is no dimension, so this item loads on none")
+    table.refuse(
+        by, np.isin(labels, list(BLANKS)) & (not specific), "is no dimension, so this item loads on none"
+    )
     dimensions = {fold(label): label for label in reversed(labels)}
-    folded = list(dict.fromkeys(map(fold, labels)))
+    folded = list(dict.fromkeys(fold(label) for label in labels if label not in BLANKS))
     cells = [["item", *(dimensions[each] for each in folded)]]
     for row_name, label in zip(table.columns[order[0]], labels, strict=True):
         cells.append([row_name, *(str(int(fold(label) == each)) for each in folded)])
-    return _from_table(name, place, cells, lambda row, _: locate(row, 0), known)
+    return _from_table(name, place, cells, lambda row, _: locate(row, 0), known, specific)
 
 
 def _column_order(table: Table, known: Sequence[str] | None, key: str | None) -> list[int]:
@@ -135,12 +148,19 @@ def as_statement(name: str, frame: "DataFrame") -> str:
 
 
 def _from_table(
-    name: str, place: Place, cells: list[list[str]], locate: Locate, known: Sequence[str] | None
+    name: str,
+    place: Place,
+    cells: list[list[str]],
+    locate: Locate,
+    known: Sequence[str] | None,
+    specific: bool = False,
 ) -> QMatrix:
     header, *rows = cells
     if _is_transposed(header, rows, known):
         turned = [["item", *(row[0] for row in rows)], *map(list, list(zip(*cells, strict=True))[1:])]
-        return _from_table(name, place, turned, lambda row, column: locate(column - 1, row + 1), known)
+        return _from_table(
+            name, place, turned, lambda row, column: locate(column - 1, row + 1), known, specific
+        )
     labels = [row[0] for row in rows]
     # A column of 0s and 1s with one slip in it is still a dimension, and the slip is reported.
     mostly_entries = 2 * sum(_entry(label) is not None for label in labels) > len(labels)
@@ -163,7 +183,7 @@ def _from_table(
         labels = _matched(labels, known, locate)
     entries = tuple(tuple(_entry(cell) or 0 for cell in row[first:]) for row in rows)
     for at, loadings in enumerate(entries):
-        if not any(loadings):
+        if not (any(loadings) or specific):
             item = f"item '{labels[at]}'" if named else f"item {at + 1}"
             raise ModelError(f"{item} loads on no dimension: its row is all zero", locate(at, 0))
     _check_columns(np.array(entries), header[first:], lambda column: locate(-1, first + column))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bugsgen.errors import ModelError, listing, unknown
-from bugsgen.language.agreement import check_items
+from bugsgen.language.agreement import check_items, check_structures
 from bugsgen.language.anchors import AnchorReader, with_item_names
 from bugsgen.language.items import item_list
 from bugsgen.language.keys import convert, one_of
@@ -16,12 +16,14 @@ from bugsgen.language.measurements import read_side
 from bugsgen.language.priors import read_prior
 from bugsgen.language.qmatrices import read_qmatrix, respelled
 from bugsgen.language.scopes import Scope, block_scope, scope_of, varied
-from bugsgen.language.structure import read_dif, read_regression, read_term
 from bugsgen.language.syntax import Node, Source, text
+from bugsgen.language.terms import read_dif, read_occasions, read_regression, read_term
 from bugsgen.model.family import ACCURACY, TIME
 from bugsgen.model.keys import DataKeys, SampleKeys
 from bugsgen.model.model import Model
-from bugsgen.model.structure import Anchor
+from bugsgen.model.structure import Structure
+from bugsgen.model.terms import Anchor
+from bugsgen.structures import STRUCTURES
 from bugsgen.tables import Table, read_table
 
 
@@ -88,7 +90,7 @@ class _Builder:
         return read_table(path, place, self.data.encoding, self.data.form(statement))
 
     def build(self, name: str) -> Model:
-        model = self.with_priors(self.with_structure(self.measured(name)))
+        model = self.with_priors(self.with_terms(self.measured(name)))
         for key in self.unused.keys() & self.inner.keys():
             raise self.unused[key]
         if model.items:
@@ -116,17 +118,26 @@ class _Builder:
     def measured(self, name: str) -> Model:
         listed = self.scope.get(("items", "items"))
         items = tuple(item_list(self.source, listed.children)) if listed else None
+        measurements = self.of_kind("measurement").values()
+        roles = [
+            role for role in (ACCURACY, TIME) if any(each.children[0] == role.name for each in measurements)
+        ]
+        structures = {
+            name: self.structure(node)
+            for name, node in self.suited("structure", [role.trait for role in roles])
+        }
+        specific = any(each.adds_general for each in structures.values())
         qmatrices = {
-            label: read_qmatrix(self.source, node, partial(self.table, "qmatrix"), items, self.data.item)
+            label: read_qmatrix(
+                self.source, node, partial(self.table, "qmatrix"), items, self.data.item, specific
+            )
             for label, node in self.of_kind("qmatrix").items()
         }
         items = items or next((q.items for q in qmatrices.values() if q.items), None)
         qmatrices = {label: respelled(qmatrix, items or ()) for label, qmatrix in qmatrices.items()}
-        measurements = self.of_kind("measurement").values()
+        lines = {role: [each for each in measurements if each.children[0] == role.name] for role in roles}
         sides = tuple(
-            read_side(self.source, role, lines, qmatrices)
-            for role in (ACCURACY, TIME)
-            if (lines := [each for each in measurements if each.children[0] == role.name])
+            read_side(self.source, role, lines[role], qmatrices, structures.get(role.trait)) for role in roles
         )
         if not sides:
             block = self.scope.get(("model", name))
@@ -141,18 +152,41 @@ class _Builder:
             if not names_the_items and not any(side.qmatrix is qmatrix for side in sides):
                 self.unused["qmatrix", label] = ModelError(f"Q-matrix '{label}' is never used", qmatrix.place)
         sample = SampleKeys(**self.keys("sample", SampleKeys))
-        return Model(name, self.source.text, sides, items, self.data, sample, file=self.file)
+        return Model(
+            name, self.source.text, sides, items, self.data, sample, lists_items=bool(listed), file=self.file
+        )
 
-    def with_structure(self, model: Model) -> Model:
-        source, grouping = self.source, self.scope.get(("group", "group"))
+    def structure(self, statement: Node) -> Structure:
+        name = statement.children[1]
+        if name not in STRUCTURES:
+            raise self.source.error(name, unknown("structure", name, STRUCTURES))
+        return replace(STRUCTURES[name], place=self.source.place(name))
+
+    def with_terms(self, model: Model) -> Model:
+        source = self.source
+        grouping, repeating = (self.scope.get((kind, kind)) for kind in ("group", "occasions"))
         groups = read_term(source, "factor", grouping.children) if grouping else None
-        targets = [*(side.role.trait for side in model.sides), *model.located]
-        regressions = {
-            name: read_regression(source, node, on_items=name in model.located)
-            for name, node in sorted(self.suited("regress", targets), key=lambda pair: targets.index(pair[0]))
-        }
-        dif = {name: read_dif(source, node, groups) for name, node in self.suited("dif", model.located)}
-        return replace(model, anchors=self.anchors(model), regressions=regressions, groups=groups, dif=dif)
+        sides = {side.role.name: side for side in model.sides}
+        targets = [*(side.role.trait for side in model.sides), *model.located, *sides]
+        regressions = {}
+        for name, node in sorted(self.suited("regress", targets), key=lambda pair: targets.index(pair[0])):
+            shared, varying = read_regression(
+                source, node, on_items=name in model.located, on_cells=name in sides
+            )
+            if shared.terms:
+                regressions[name] = shared
+            if varying:
+                sides[name] = replace(sides[name], varying=varying)
+        model = replace(
+            model,
+            sides=tuple(sides.values()),
+            regressions=regressions,
+            groups=groups,
+            occasions=read_occasions(source, repeating) if repeating else None,
+            dif={name: read_dif(source, node, groups) for name, node in self.suited("dif", model.located)},
+        )
+        check_structures(model)
+        return replace(model, anchors=self.anchors(model))
 
     def anchors(self, model: Model) -> tuple[Anchor, ...]:
         """From files, then for all items, then one by one: the later holds where two name the same entry."""

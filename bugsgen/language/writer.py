@@ -7,7 +7,7 @@ from bugsgen.model.keys import DATA_FILES, MARK_KEYS, DataKeys
 from bugsgen.model.model import Model
 from bugsgen.model.priors import spell, stated
 from bugsgen.model.side import Side
-from bugsgen.model.structure import Term
+from bugsgen.model.terms import Term
 
 _CODING_KEYS = ("person", "item", "response", "time", "time_unit", "count", "header", "encoding")
 
@@ -32,11 +32,19 @@ def standalone(model: Model) -> str:
     for anchor in model.anchors:
         subscript = f"[{quote(anchor.item)}]" if anchor.item else ""
         lines.append(f"fix {anchor.parameter}{subscript} = {list(anchor.values)}")
-    for name, regression in model.regressions.items():
-        terms = [_covariate(term) for term in regression.terms]
-        lines.append(
-            f"regress {name} on {', '.join(terms + ['residual = none'] * (not regression.residual))}"
-        )
+    lines += [
+        f"structure {side.role.trait} ~ {side.structure.name}" for side in model.sides if side.structure
+    ]
+    arguments = {
+        name: [*map(_covariate, regression.terms), *["residual = none"] * (not regression.residual)]
+        for name, regression in model.regressions.items()
+    }
+    for side in model.sides:
+        for term in side.varying:
+            arguments.setdefault(side.role.name, []).append(f"varying({_term(term)})")
+    lines += [f"regress {name} on {', '.join(each)}" for name, each in arguments.items()]
+    if model.occasions:
+        lines.append(f"occasions by {_term(model.occasions)}")
     if model.groups:
         lines.append(f"group by {_term(model.groups)}")
         by = quote(model.groups.column)
@@ -66,7 +74,10 @@ def _term(term: Term) -> str:
         return f"{quote(term.column)}, levels=[{_names(term.levels)}]"
     if term.reference:
         return f"{quote(term.column)}, ref={quote(term.reference)}"
-    return quote(term.column) + ("" if term.centre is None else f", centre={term.centre}")
+    options = {"centre": term.centre, "range": term.extent}
+    return quote(term.column) + "".join(
+        f", {key}={value}" for key, value in options.items() if value is not None
+    )
 
 
 def _covariate(term: Term) -> str:

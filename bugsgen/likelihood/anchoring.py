@@ -8,7 +8,7 @@ from bugsgen.likelihood.design import Design
 from bugsgen.model.block import Block
 from bugsgen.model.layout import Layout
 from bugsgen.model.priors import spell
-from bugsgen.model.structure import Anchor
+from bugsgen.model.terms import Anchor
 
 _MOST_LISTED = 200
 

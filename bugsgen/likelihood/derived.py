@@ -13,21 +13,20 @@ type Labelled = dict[str, tuple[tuple[str, ...], np.ndarray]]  # with the dims a
 
 def reported(design: Design, draws: Mapping[str, np.ndarray]) -> Labelled:
     """Rescaled, with NaN for unused entries, and with what follows from them."""
-    layout = design.layout
+    layout, population = design.layout, design.population
     values = {name: draws[name] for name in layout.dims if name in draws}
+    values |= population.implied_moments(values) if population.implied else {}
     if layout.scales:
-        covariance = design.population.covariance(np, values)
-        values = rescaled(
-            layout.scales, _variances(covariance[:, :, 0] if design.model.groups else covariance), values
-        )
+        reference = population.covariance(population.of_group(values, 0, axis=2))
+        values = rescaled(layout.scales, _variances(reference), values)
     dims = reported_dims(layout)
     if "threshold" in dims:
         values["threshold"] = _thresholds(design, values)
-    for level in ("person", "item"):
-        if (name := f"Sigma_{level}") in values:
-            values[f"Cor_{level}"] = standardised(values[name], _variances(values[name]))
+    for name in [name for name in dims if name.startswith("Sigma_")]:
+        values[name.replace("Sigma", "Cor")] = standardised(values[name], _variances(values[name]))
     for name, variable in layout.partly_free.items():
-        values[name] = np.where(variable.free, values[name], variable.fixed)
+        if name not in population.implied:
+            values[name] = np.where(variable.free, values[name], variable.fixed)
     return {name: (dims[name], value) for name, value in values.items()}
 
 
@@ -38,10 +37,11 @@ def reported_dims(layout: Layout) -> dict[str, tuple[str, ...]]:
         for side in layout.model.sides
         for block in side.blocks
     )
+    dims = layout.dims | {name: layout.population.moment_dims[name] for name in layout.population.implied}
     correlations = {
-        name.replace("Sigma", "Cor"): dims for name, dims in layout.dims.items() if "Sigma" in name
+        name.replace("Sigma", "Cor"): each for name, each in dims.items() if name.startswith("Sigma_")
     }
-    return layout.dims | ({"threshold": ("item", "category")} if stepped else {}) | correlations
+    return dims | ({"threshold": ("item", "category")} if stepped else {}) | correlations
 
 
 def _variances(covariance: np.ndarray) -> np.ndarray:
@@ -52,11 +52,8 @@ def _thresholds(design: Design, values: dict[str, np.ndarray]) -> np.ndarray:
     found = np.full(
         (*values[design.population.matrix].shape[:2], *design.layout.shape(("item", "category"))), np.nan
     )
-    for panels in design.everyone.panels.values():
-        for panel in panels:
-            located = panel.block.has_categories and panel.role.location.name in panel.block.parameters
-            for step, easiness in enumerate(
-                panel.head.thresholds(*panel.at_zero_trait(np, values)) if located else ()
-            ):
-                found[:, :, panel.items, step] = easiness
+    for rows in (rows for each in design.rows.values() for rows in each):
+        if rows.block.has_categories and rows.side.role.location.name in rows.block.parameters:
+            for step, easiness in enumerate(rows.block.head.thresholds(*rows.at_zero_trait(np, values))):
+                found[:, :, rows.items, step] = easiness
     return found

@@ -7,9 +7,11 @@ from types import ModuleType
 
 import numpy as np
 
-from bugsgen.data.dataset import Cells, Data
+from bugsgen.data.dataset import Data
 from bugsgen.likelihood.panel import Evidence, Panel, Traits
+from bugsgen.likelihood.rows import Rows, rows_of
 from bugsgen.model.arrays import Array, Values
+from bugsgen.model.family import Role
 from bugsgen.model.layout import Layout
 from bugsgen.model.model import Model
 from bugsgen.model.side import Side
@@ -31,13 +33,26 @@ class Design:
             self.group = np.array([level[label] for label in data.person_columns[model.groups.column]])
         self.covariates: dict[str, np.ndarray] = {}  # the design matrix of each regression
         for name, regression in model.regressions.items():
-            columns = data.item_columns if name in model.located else data.person_columns
+            columns = data.columns_for(name, of_items=name in model.located)
             self.covariates[name] = np.hstack([term.coded(columns[term.column]) for term in regression.terms])
 
     def covariate_sd(self, coefficient: str) -> np.ndarray:
         """The SD of each covariate of a variable such as beta_theta, in that variable's shape."""
         sd = self.covariates[coefficient.removeprefix("beta_")].std(axis=0)
         return np.broadcast_to(sd, self.shapes[coefficient][::-1]).T
+
+    def cell_columns(self, side: Side) -> list[np.ndarray]:
+        """The columns of a side's design matrix, each with a value for every cell."""
+        columns = self.data.cells[side.role.name].columns
+        return [each for term in self.model.cell_terms(side) for each in term.coded(columns[term.column]).T]
+
+    @cached_property
+    def rows(self) -> dict[Role, list[Rows]]:
+        """Those of each side's blocks."""
+        return {
+            side.role: list(rows_of(self.layout, side, self.data, self.cell_columns(side)))
+            for side in self.model.sides
+        }
 
     def cut(self, size: int) -> Iterator["Cohort"]:
         """The persons in cohorts of at most this size."""
@@ -89,17 +104,9 @@ class Cohort:
         self.persons = persons
         self.group = group
         self.covariates = {name: design.covariates[name][persons] for name in design.population.regressed}
-        self.panels = {side.role: list(self._panels(side)) for side in design.model.sides}
-
-    def _panels(self, side: Side) -> Iterator[Panel]:
-        data, q = self.design.data, self.design.layout.loadings
-        cells = data.cells[side.role.name]
-        person = _ranks(self.persons, len(data.persons))
-        for block, items in zip(side.blocks, side.members(data.items), strict=True):
-            item = _ranks(items, len(data.items))
-            at = np.flatnonzero((person[cells.person] >= 0) & (item[cells.item] >= 0))
-            own = Cells(person[cells.person[at]], item[cells.item[at]], cells.value[at])
-            yield Panel(block, items, q, own, at, len(self.persons))
+        rank = np.full(len(design.group), -1)
+        rank[persons] = np.arange(len(persons))
+        self.panels = {role: [Panel(rows, rank) for rows in each] for role, each in design.rows.items()}
 
     def own(self, values: Values) -> Values:
         """The variables as they are for this group."""
@@ -112,7 +119,10 @@ class Cohort:
 
     def traits(self, draw: Values) -> Traits:
         """These persons' traits in a draw that holds everyone's."""
-        return {role: draw[role.trait][self.persons].T.astype(float) for role in self.panels}
+        return {
+            role: draw[role.trait][self.persons].reshape(len(self.persons), -1).T.astype(float)
+            for role in self.panels
+        }
 
     def log_likelihood(self, xp: ModuleType, side: Side, own: Values, traits: Traits) -> Array:
         """That of each person's cells on one side."""
@@ -123,10 +133,3 @@ class Cohort:
         at = self.model.population.positions(side)
         panels = self.panels[side.role]
         return reduce(add, (panel.evidence(xp, own, covariance[np.ix_(at, at)]) for panel in panels))
-
-
-def _ranks(chosen: np.ndarray, size: int) -> np.ndarray:
-    """Each index's place among the chosen, or -1."""
-    ranks = np.full(size, -1)
-    ranks[chosen] = np.arange(len(chosen))
-    return ranks

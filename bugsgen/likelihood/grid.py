@@ -29,6 +29,10 @@ class Grid:
         self.observed = (
             np.ones((items, 1)) if len(cells) == persons * items else self.fill(np.ones(len(cells)))
         )
+        self.columns = [self._compact(self.fill(values)) for values in cells.columns.values()]
+
+    def _compact(self, grid: np.ndarray) -> np.ndarray:
+        return grid[:, :1] if self.observed.shape[1] == 1 and (grid == grid[:, :1]).all() else grid
 
     def fill(self, values: np.ndarray) -> np.ndarray:
         """The cells' values in their places, with zeros elsewhere."""

@@ -147,5 +147,5 @@ class Proposal:
         # One offset for all strata would fall in step with the net's own period.
         marks = (strata + self.rng.random(strata.shape)) / count
         chosen = (shares[:-1] < marks[:, None]).sum(axis=1)
-        noise = self.rng.standard_normal((count, persons.partition.exact, self.count))
+        noise = self.rng.standard_normal((count, persons.partition.redrawn, self.count))
         return persons.completed(np.take_along_axis(points, chosen[:, None], axis=0), noise)

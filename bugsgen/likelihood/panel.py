@@ -1,17 +1,17 @@
 """The likelihood of cells, in arrays."""
 
+import itertools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from types import ModuleType
 
 import numpy as np
 
-from bugsgen.data.dataset import Cells
 from bugsgen.likelihood.grid import Grid
+from bugsgen.likelihood.rows import Rows
 from bugsgen.model.arrays import Array, Values
-from bugsgen.model.block import Block
-from bugsgen.model.expressions import Item, Leaf, Loading, Trait, evaluate
+from bugsgen.model.expressions import Column, Effect, Item, Leaf, Loading, Trait, evaluate
 from bugsgen.model.family import Role
 from bugsgen.model.head import Observed
 
@@ -36,72 +36,38 @@ class Evidence:
 class Panel:
     """A panel is the cells of one block and one cohort, on a grid, with their likelihood."""
 
-    def __init__(
-        self,
-        block: Block,
-        items: np.ndarray,
-        q: Mapping[Role, np.ndarray],
-        cells: Cells,
-        positions: np.ndarray,
-        persons: int,
-    ) -> None:
-        """`items` and `positions` are places in the data; `cells` count within the panel."""
-        self.block, self.head, self.role = block, block.head, block.family.role
-        self.items = items
-        self._q = {role: matrix[items] for role, matrix in q.items()}
-        self.q = self._q[self.role]
-        self.positions = positions
-        self.persons = persons
-        self._own = slice(None) if len(items) == len(q[self.role]) else items  # no gather
-        self.cells = Cells(cells.person, cells.item, block.outcome(cells.value))
-        self.censored = cells.value >= block.log_limit
-        self.grid = Grid(cells, persons, len(items))
-
-    def _of_items(self, leaf: Item | Loading, values: Values) -> Array:
-        if isinstance(leaf, Loading):
-            return self.q[:, leaf.dimension - 1]
-        value = values[leaf.parameter.name]
-        value = value[..., leaf.column - 1] if leaf.column else value
-        value = (
-            value[..., None] * np.ones(len(self.items)) if leaf.parameter.shared else value[..., self._own]
-        )
-        return value if leaf.power == 1 else value**leaf.power
-
-    def loadings(self, values: Values, leaf: Trait | None = None) -> Array:
-        """A leaf's weight for each trait, as (item, dimension); by default, Q times the first slopes."""
-        own = leaf or self.block.traits[0]
-        q = self._q[own.side or self.role]
-        if own.slopes:
-            return q * values[own.slopes.name][self._own]
-        return np.ones_like(q) if leaf and leaf.dimension else q
+    def __init__(self, rows: Rows, rank: np.ndarray) -> None:
+        """`rank` is each person's place in the cohort, or -1."""
+        self.rows, self.block, self.head, self.role = rows, rows.block, rows.block.head, rows.side.role
+        self.persons = int(rank.max()) + 1
+        is_own = rank[rows.cells.person] >= 0
+        cells = rows.cells.select(is_own)
+        self.positions = rows.positions[is_own]  # among the side's cells
+        self.cells = replace(cells, person=rank[cells.person], value=self.block.outcome(cells.value))
+        self.censored = cells.value >= self.block.log_limit
+        self.grid = Grid(self.cells, self.persons, len(rows))
 
     def arguments(
         self, xp: ModuleType, values: Values, traits: Traits, grid: Grid | None = None
     ) -> list[Array]:
         """The head's arguments on the grid, as precise as the traits."""
-        grid, dtype = grid or self.grid, traits[self.role].dtype
+        rows, grid, dtype = self.rows, grid or self.grid, traits[self.role].dtype
 
         def value(leaf: Leaf) -> Array:
             if isinstance(leaf, Item | Loading):
-                return grid.spread(self._of_items(leaf, values).astype(dtype))
-            terms = slice(leaf.dimension - 1, leaf.dimension) if leaf.dimension else slice(None)
-            loadings = self.loadings(values, leaf)[:, terms].astype(dtype)
-            return grid.load(loadings, traits[leaf.side or self.role][..., terms, :])
+                return grid.spread(rows.of_items(leaf, values).astype(dtype))
+            if isinstance(leaf, Column):
+                return grid.columns[leaf.number - 1].astype(dtype)
+            if isinstance(leaf, Effect):
+                return values[f"beta_{self.role.name}"][leaf.number - 1].astype(dtype)
+            weights, own = rows.weights(leaf, values).astype(dtype), traits[leaf.side or self.role]
+            # One dimension's traits are every so many, one on each occasion.
+            step = rows.layout.loadings[leaf.side or self.role].shape[1]
+            terms = slice(leaf.dimension - 1, None, step) if leaf.dimension else slice(None)
+            return grid.load(weights[:, terms], own[..., terms, :])
 
-        known = {leaf: value(leaf) for leaf in self.block.leaves}
-        return [evaluate(xp, predictor, known.__getitem__) for predictor in self.head.predictors]
-
-    def at_zero_trait(self, xp: ModuleType, values: Values) -> list[Array]:
-        """The head's arguments for each item, where every trait is zero."""
-
-        def value(leaf: Leaf) -> Array:
-            return (
-                self._of_items(leaf, values)
-                if isinstance(leaf, Item | Loading)
-                else np.zeros(len(self.items))
-            )
-
-        return [evaluate(xp, predictor, value) for predictor in self.head.predictors]
+        known = {leaf: value(leaf) for leaf in rows.leaves}
+        return [evaluate(xp, predictor, known.__getitem__) for predictor in rows.predictors]
 
     @cached_property
     def _pieces(self) -> list[tuple[bool, Grid, np.ndarray]]:
@@ -109,7 +75,7 @@ class Panel:
         pieces = []
         for censored in np.unique(self.censored).tolist():
             cells = self.cells.select(self.censored == censored)
-            grid = self.grid if len(cells) == len(self.cells) else Grid(cells, self.persons, len(self.items))
+            grid = self.grid if len(cells) == len(self.cells) else Grid(cells, self.persons, len(self.rows))
             pieces.append((censored, grid, grid.fill(cells.value)))
         return pieces
 
@@ -126,7 +92,7 @@ class Panel:
 
     @cached_property
     def observed(self) -> Observed:
-        cells, size = self.cells, len(self.items)
+        cells, size = self.cells, len(self.rows)
         count = np.bincount(cells.item, minlength=size)
         overall = cells.value.mean() if len(cells) else 0.5
         mean = np.where(count > 0, np.bincount(cells.item, cells.value, size) / np.maximum(count, 1), overall)
@@ -135,41 +101,72 @@ class Panel:
 
     @cached_property
     def departure(self) -> np.ndarray:
-        """How far each cell lies from its item's mean, on the grid."""
+        """How far each cell lies from its row's mean, on the grid."""
         item, observed = self.cells.item, self.observed
         values = self.head.linearised(self.cells.value, observed.mean[item])
         return self.grid.fill(values - np.bincount(item, values)[item] / observed.count[item])
 
     def approximation(self, xp: ModuleType, values: Values, covariance: Array) -> tuple[Array, Array, Array]:
-        """Approximate each item as a normal measurement, given the covariance of this side's traits.
+        """Approximate each row as a normal measurement, given the covariance of this side's traits.
 
-        Returns (location, information, gain), each of shape (item,). It does not read the locations.
+        Returns (location, information, gain), each of shape (row,). It does not read the locations.
         """
-        loadings = self.loadings(values)
+        loadings = self.rows.loadings(values)
         variance = ((loadings @ covariance) * loadings).sum(axis=1)
-        unlocated = {**values, self.role.location.name: np.zeros(self.items[-1] + 1)}
-        return self.head.approximate(xp, self.observed, variance, *self.at_zero_trait(xp, unlocated))
+        unlocated = {**values, self.role.location.name: np.zeros(len(self.rows.layout.items))}
+        return self.head.approximate(xp, self.observed, variance, *self.rows.at_zero_trait(xp, unlocated))
+
+    def row_totals(self, by_cell: np.ndarray) -> np.ndarray:
+        return np.bincount(self.cells.item, by_cell, len(self.rows))
+
+    def mean_offset(self, values: Values) -> Array:
+        """What the covariates with shared coefficients add to each row's location, on average."""
+        effects, count = values.get(f"beta_{self.role.name}", ()), self.observed.count.clip(1)
+        pairs = zip(effects, self.cells.columns.values(), strict=False)
+        return sum(effect * self.row_totals(column) / count for effect, column in pairs)
+
+    def _regressors(self, values: Values) -> list[tuple[Array, np.ndarray]]:
+        """A cell's predictor moves with the traits by the sum over these of weights[row] * column[cell]."""
+        side, found = self.rows.side, [(self.rows.loadings(values), self.grid.observed)]
+        first = len(self.grid.columns) - len(side.varying)
+        for at, column in enumerate(self.grid.columns[first:], len(side.measured) + 1):
+            found.append((self.rows.weights(Trait(dimension=at), values), column))
+        return [(self.role.direction * weights, column) for weights, column in found]
 
     def evidence(self, xp: ModuleType, values: Values, covariance: Array) -> Evidence:
         """What the cells say about the traits: exact for a conjugate block, and otherwise a rough guide.
 
-        A cell's log-likelihood is taken as -weight (departure gain / weight - shift - loadings'traits)^2 / 2,
-        where `shift` is how far its item's location lies from the one that explains the item's mean.
+        A cell's log-likelihood is taken as -weight (departure gain / weight - shift - offset - u)^2 / 2. Here
+        `shift` is how far its item's location lies from the one that explains its row's mean, `offset` is
+        the effect of covariates with shared coefficients, and u that of the traits.
         """
         centre, weight, gain = self.approximation(xp, values, covariance)
         name, grid, observed = self.role.location.name, self.grid, self.observed
-        shift = (
-            values[name][self._own] - centre if name in self.block.parameters else np.zeros(len(self.items))
-        )
-        loadings, size = self.loadings(values), self.q.shape[1]
-        products = (loadings[:, :, None] * loadings[:, None]).reshape(len(loadings), -1)
-        signed = self.role.direction * loadings
-        # A normal density depends on an item's cells through their mean square alone.
+        has_location = name in self.block.parameters
+        shift = values[name][self.rows.index] - centre if has_location else np.zeros(len(self.rows))
+        # A normal density depends on a row's cells through their mean square alone.
         at_zero = xp.log(weight / (2 * np.pi)) - weight * (shift**2 + observed.variance)
-        return Evidence(
-            precision=grid.total(products, weight, grid.observed).reshape(size, size, -1),
-            mean_precision=((weight * observed.count / self.persons) @ products).reshape(size, size),
-            linear=grid.total(signed, gain, self.departure)
-            - grid.total(signed, weight * shift, grid.observed),
-            constant=0.5 * (observed.count * at_zero).sum(),
+        constant = 0.5 * (observed.count * at_zero).sum()
+        regressors = self._regressors(values)
+        linear = sum(
+            grid.total(weights, gain, self.departure * column) - grid.total(weights, weight * shift, column)
+            for weights, column in regressors
         )
+        if len(effects := values.get(f"beta_{self.role.name}", ())):
+            offset = sum(effect * column for effect, column in zip(effects, grid.columns, strict=False))
+            constant += (
+                grid.spread(weight) * offset * (self.departure - grid.spread(shift) - offset / 2)
+            ).sum()
+            linear = linear - sum(
+                grid.total(weights, weight, offset * column) for weights, column in regressors
+            )
+        size = len(covariance)
+        precision: Array = 0
+        mean_precision: Array = 0
+        for (first, x), (second, y) in itertools.product(regressors, repeat=2):
+            products = (first[:, :, None] * second[:, None]).reshape(len(self.rows), -1)
+            precision = precision + grid.total(products, weight, x * y).reshape(size, size, -1)
+            mean_precision += (
+                (weight * self.row_totals(grid.take(x * y)) / self.persons) @ products
+            ).reshape(size, size)
+        return Evidence(precision, mean_precision, linear, constant)

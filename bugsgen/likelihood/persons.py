@@ -19,7 +19,7 @@ class Partition:
     """A partition says which traits integrate exactly, and which remain for a sampler or for nodes.
 
     A side's do if its cells are normal and linear in them, and no other cell reads them. They come first in
-    `order`, which is where a Cholesky factor can leave them out.
+    `order`, which is where a Cholesky factor can leave them out. Hidden factors always integrate exactly.
     """
 
     def __init__(self, model: Model) -> None:
@@ -34,6 +34,8 @@ class Partition:
         self._sizes = [len(each) for each in positions[len(self.exact_sides) :]]
         self.remaining = sum(self._sizes)
         self.exact = len(self.order) - self.remaining
+        self.hidden = np.arange(len(self.order), len(model.population.labels))  # which no cell reads
+        self.redrawn = self.exact + len(self.hidden)
 
     def by_side(self, traits: Array) -> Traits:
         """The remaining traits, as (..., trait, person), side by side."""
@@ -62,7 +64,7 @@ class Persons:
     def __init__(self, xp: ModuleType, cohort: Cohort, partition: Partition, values: Values) -> None:
         self.xp, self.cohort, self.partition = xp, cohort, partition
         self.own, order = cohort.own(values), partition.order
-        self.covariance = cohort.model.population.covariance(xp, self.own)
+        self.covariance = cohort.model.population.covariance(self.own)
         spread = Shared(xp, self.covariance[np.ix_(order, order)])
         self.precision = spread.inverse_root.T @ spread.inverse_root
         self._log_constant = spread.log_scales.sum() - 0.5 * partition.remaining * math.log(2 * math.pi)
@@ -122,8 +124,16 @@ class Persons:
         return Quadratic(constant, linear, curvature)
 
     def completed(self, traits: Array, noise: Array) -> Array:
-        """The person vector as (..., entry, person); standard normal `noise` redraws the exact traits."""
-        if self.partition.exact:
-            exact = self._exact.draw(self._exact_linear(traits), noise)
-            traits = self.xp.concatenate([exact, traits], axis=-2)
-        return traits[..., np.argsort(self.partition.order), :]
+        """The person vector as (..., entry, person). Standard normal `noise` redraws the rest."""
+        xp, exact, hidden = self.xp, self.partition.exact, self.partition.hidden
+        if exact:
+            drawn = self._exact.draw(self._exact_linear(traits), noise[..., :exact, :])
+            traits = xp.concatenate([drawn, traits], axis=-2)
+        traits = traits[..., np.argsort(self.partition.order), :]
+        if not len(hidden):
+            return traits
+        precision = xp.linalg.inv(self.covariance)[hidden]
+        linear = precision @ self.cohort.means(self.own) - precision[:, : hidden[0]] @ traits
+        return xp.concatenate(
+            [traits, Shared(xp, precision[:, hidden]).draw(linear, noise[..., exact:, :])], axis=-2
+        )

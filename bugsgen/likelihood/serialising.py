@@ -24,12 +24,20 @@ def packed(design: Design) -> tuple[dict[str, str], Labelled]:
 
     label("person", data.persons)
     label("item", data.items)
+    if data.occasions:
+        label("occasion", data.occasions)
     for side in model.sides:
         outcome, cells = side.role.outcome, data.cells[side.role.name]
         by_cell = (f"{outcome}_cell",)
         arrays[outcome] = by_cell, cells.value
         arrays[f"{outcome}_person"] = by_cell, cells.person.astype(np.int32)
         arrays[f"{outcome}_item"] = by_cell, cells.item.astype(np.int32)
+        if cells.occasion is not None:
+            arrays[f"{outcome}_occasion"] = by_cell, cells.occasion.astype(np.int32)
+        if cells.columns:
+            label(f"{outcome}_column", list(cells.columns))
+        for number, values in enumerate(cells.columns.values(), 1):
+            arrays[f"{outcome}_covariate{number}"] = by_cell, values
         label(side.role.dim, side.dimensions)
         arrays[f"q_{side.role.trait}"] = ("item", side.role.dim), side.loadings(data.items).astype(np.int8)
     for kind, columns in (("person", data.person_columns), ("item", data.item_columns)):
@@ -48,8 +56,12 @@ def unpacked(texts: Mapping[str, str], arrays: Mapping[str, np.ndarray]) -> Desi
     model = replace(saved_layout(texts["model"]).model, name=texts["name"], source=texts["source"])
     cells = {}
     for side in model.sides:
-        person, item = (arrays[f"{side.role.outcome}_{kind}"].astype(int) for kind in ("person", "item"))
-        cells[side.role.name] = Cells(person, item, arrays[side.role.outcome])
+        outcome = side.role.outcome
+        person, item = (arrays[f"{outcome}_{kind}"].astype(int) for kind in ("person", "item"))
+        occasion = arrays[f"{outcome}_occasion"].astype(int) if model.occasions else None
+        names = arrays.get(f"{outcome}_column", np.empty(0)).tolist()
+        by_cell = {name: arrays[f"{outcome}_covariate{number}"] for number, name in enumerate(names, 1)}
+        cells[side.role.name] = Cells(person, item, arrays[outcome], occasion, by_cell)
 
     def columns(kind: str) -> dict[str, tuple[str, ...]]:
         names, rows = (
@@ -59,5 +71,14 @@ def unpacked(texts: Mapping[str, str], arrays: Mapping[str, np.ndarray]) -> Desi
 
     persons = tuple(arrays["person"].tolist())
     return Design(
-        model, Data(persons, model.items or (), cells, model.data, columns("person"), columns("item"))
+        model,
+        Data(
+            persons,
+            model.items or (),
+            cells,
+            model.data,
+            columns("person"),
+            columns("item"),
+            model.population.occasion_labels,
+        ),
     )

@@ -7,6 +7,7 @@ import numpy as np
 
 from bugsgen.likelihood.design import Design
 from bugsgen.model.keys import SampleKeys
+from bugsgen.model.population import Population
 from bugsgen.model.priors import Normal
 from bugsgen.model.side import Side
 
@@ -17,14 +18,11 @@ _SIGN_STEPS = 30
 class Start:
     """A start is where one chain begins, whichever engine or tool runs it."""
 
-    person: np.ndarray  # persons by traits
+    person: np.ndarray  # the person vectors, as (person, entry)
+    person_covariance: np.ndarray  # of those
     item: np.ndarray  # items by the locations of the hierarchy
     values: dict[str, np.ndarray]  # of the independent variables, constants included
     seed: int  # for the chain's own generator
-
-    @property
-    def person_covariance(self) -> np.ndarray:
-        return _covariance(self.person)
 
     @property
     def item_covariance(self) -> np.ndarray:
@@ -50,8 +48,8 @@ class _Estimate:
         self.side = side
         self.panels = design.everyone.panels[side.role]
         cells = design.data.cells[side.role.name]
-        q = design.layout.loadings[side.role]
-        self.covariance, items = 2 * np.eye(q.shape[1]), len(q)
+        q, sitting = design.layout.loadings[side.role][:, : len(side.measured)], design.data.sittings(cells)
+        self.covariance, items = 2 * np.eye(len(design.population.positions(side))), len(q)
         weight, score = np.empty((2, len(cells)))
         for panel in self.panels:
             _, information, gain = panel.approximation(np, self.parameters(np.ones(items)), self.covariance)
@@ -63,17 +61,21 @@ class _Estimate:
 
         def by_person(values: np.ndarray) -> np.ndarray:
             return np.stack(
-                [np.bincount(cells.person, values * k[cells.item], len(design.group)) for k in q.T], 1
+                [np.bincount(sitting, values * k[cells.item], design.data.sitting_count) for k in q.T], 1
             )
 
         precision = by_person(weight) + 0.5
         spread = np.sqrt(np.mean(score**2 / weight) + 0.01)
         traits = by_person(score / q.sum(axis=1)[cells.item]) / precision
-        residual = score / weight - (traits[cells.person] * q[cells.item]).sum(axis=1)
+        residual = score / weight - (traits[sitting] * q[cells.item]).sum(axis=1)
         squares = np.bincount(cells.item, residual**2, items) + np.mean(residual**2)
         self.residual_sd = np.sqrt(squares / (np.bincount(cells.item, minlength=items) + 1) + 0.1 * spread**2)
-        self.traits = side.role.direction * traits
-        self.trait_error = 0.8 * spread / np.sqrt(precision)
+        # A varying coefficient starts from its prior's scale. Both arrays are (sitting, dimension).
+        varying = [side.role.trait_scale / (term.extent or 1) for term in side.varying] * np.ones(
+            (len(traits), 1)
+        )
+        self.traits = np.hstack([side.role.direction * traits, 0 * varying])
+        self.trait_error = np.hstack([0.8 * spread / np.sqrt(precision), varying])
         self.location_error = spread / np.sqrt(np.bincount(cells.item, weight, items) + 10)
 
     def turned(self, values: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -86,7 +88,7 @@ class _Estimate:
         values = {name: np.zeros(variables[name].free.shape) for name in self.side.parameters}
         for panel in self.panels:
             for name, parameter in panel.block.parameters.items():
-                rows = slice(None) if parameter.shared else panel.items
+                rows = slice(None) if parameter.shared else panel.rows.items
                 values[name].T[..., rows] = parameter.start(
                     residual_sd[rows].mean() if parameter.shared else residual_sd[rows]
                 )
@@ -97,7 +99,8 @@ class _Estimate:
     def locations(self, values: dict[str, np.ndarray]) -> np.ndarray:
         found = np.empty(len(self.residual_sd))
         for panel in self.panels:
-            found[panel.items] = panel.approximation(np, values, self.covariance)[0]
+            # Backwards, so that an item's first occasion stands.
+            found[panel.rows.items[::-1]] = panel.approximation(np, values, self.covariance)[0][::-1]
         return found
 
 
@@ -108,13 +111,14 @@ def _slope_signs(design: Design, side: Side, standardised: np.ndarray) -> np.nda
     slopes, or else from all its items alike, and so takes its direction from those.
     """
     layout, cells = design.layout, design.data.cells[side.role.name]
-    q = layout.loadings[side.role]
+    measured, sitting = slice(len(side.measured)), design.data.sittings(cells)
+    q = layout.loadings[side.role][:, measured]
     slopes, may_turn = np.ones(len(q)), np.zeros(len(q), bool)
     for name in side.slopes:
         variable = layout.item_variables[name]
         may_turn |= variable.free.any(axis=1) & isinstance(design.model.priors[name], Normal)
         slopes[np.nansum(variable.fixed, axis=1) < 0] = -1
-    slopes[may_turn & (q @ layout.pinning(side).any(axis=0) > 0)] = 0
+    slopes[may_turn & (q @ layout.pinning(side)[:, measured].any(axis=0) > 0)] = 0
     if not may_turn.any():
         return slopes
     loads_by_cell = q.T[:, cells.item]
@@ -122,7 +126,7 @@ def _slope_signs(design: Design, side: Side, standardised: np.ndarray) -> np.nda
         evidence = slopes[cells.item] * standardised
         rest = np.zeros(len(cells))  # of a person's evidence on the cell's dimensions
         for loads in loads_by_cell:
-            rest += loads * (np.bincount(cells.person, loads * evidence)[cells.person] - evidence)
+            rest += loads * (np.bincount(sitting, loads * evidence)[sitting] - evidence)
         agreement = np.bincount(cells.item, standardised * rest, len(q))
         typical = q @ (abs(agreement) @ q / q.sum(axis=0)) / q.sum(axis=1)
         # Half steps, since two items alone would swap their signs for ever.
@@ -135,7 +139,7 @@ def _disperse(design: Design, estimates: list[_Estimate], rng: np.random.Generat
     variables = design.layout.independent
     priors = design.model.priors
     person = np.hstack([rng.normal(estimate.traits, estimate.trait_error) for estimate in estimates])
-    person *= rng.lognormal(0, 0.25, person.shape[1])
+    person = (person * rng.lognormal(0, 0.25, person.shape[1])).reshape(len(design.group), -1)
     values = {
         name: variable.assemble(np, np.zeros(variable.free.sum())) for name, variable in variables.items()
     }
@@ -153,8 +157,29 @@ def _disperse(design: Design, estimates: list[_Estimate], rng: np.random.Generat
             values |= {f"beta_{name}": fitted[1:]} if name in design.covariates else {}
     item = np.reshape([locations[name] for name in model.hierarchy], (-1, len(design.data.items))).T
     # A logit near 38 against the response stops JAGS at once.
-    return Start(person.clip(-4, 4), item, values, seed=int(rng.integers(1, 2**31)))
+    person = _with_factors(design.population, person.clip(-4, 4), values, rng)
+    covariance = _covariance(person, design.population.reaches**-2)
+    return Start(person, covariance, item, values, seed=int(rng.integers(1, 2**31)))
 
 
-def _covariance(rows: np.ndarray) -> np.ndarray:
-    return (rows.T @ rows + np.eye(rows.shape[1])) / (len(rows) + 1)
+def _with_factors(
+    population: Population, traits: np.ndarray, values: dict[str, np.ndarray], rng: np.random.Generator
+) -> np.ndarray:
+    """The person vectors whose hidden factors best explain these traits. It starts loadings and SDs too."""
+    if not population.is_structured:
+        return traits
+    for name in population.parameters_of("loading"):
+        values[name] = rng.lognormal(0, 0.15, values[name].shape)
+    count = population.trait_count
+    paths = population.causes(values)[:count, population.factors >= count]
+    hidden = np.linalg.lstsq(paths, traits.T)[0].T
+    errors = traits - hidden @ paths.T
+    for name, latents in population.parameters_of("sigma").items():
+        spread = np.mean([errors[:, population.entries[latent]].std(axis=0) for latent in latents], axis=0)
+        values[name] = np.broadcast_to(spread + 1e-3, values[name].shape)
+    return np.hstack([traits, hidden])
+
+
+def _covariance(rows: np.ndarray, variances: np.ndarray | float = 1) -> np.ndarray:
+    """As if there were one more row, of independent entries with these variances."""
+    return (rows.T @ rows + variances * np.eye(rows.shape[1])) / (len(rows) + 1)

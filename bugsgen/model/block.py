@@ -1,14 +1,26 @@
 """A family as it applies to some of a side's items."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from bugsgen.model.expressions import Item, Leaf, Loading, Parameter, Trait, evaluate, leaves, write
+from bugsgen.model.expressions import (
+    Column,
+    Effect,
+    Expression,
+    Item,
+    Leaf,
+    Loading,
+    Parameter,
+    Trait,
+    evaluate,
+    leaves,
+    write,
+)
 from bugsgen.model.family import Family
 from bugsgen.model.head import Head
 from bugsgen.model.place import Place
@@ -95,11 +107,18 @@ class Block:
         support = wording.get(highest - lowest, f"a whole number from {lowest} to {highest}")
         return ~(whole & (values >= lowest) & (values <= highest)), support
 
-    @property
-    def equation(self) -> str:
-        role = self.family.role
+    def equation(self, predictors: Sequence[Expression] = ()) -> str:
+        """In the paper's notation, with the head's own predictors unless others are given."""
+        role, predictors = self.family.role, predictors or self.head.predictors
+        has_others = any(
+            isinstance(leaf, Trait) and leaf.dimension for each in predictors for leaf in leaves(each)
+        )
 
         def spell(leaf: Leaf) -> str:
+            if isinstance(leaf, Column):
+                return f"x{leaf.number}[n,i]"
+            if isinstance(leaf, Effect):
+                return f"beta_{role.name}[{leaf.number}]"
             if isinstance(leaf, Loading):
                 return f"q[i,{leaf.dimension}]"
             if isinstance(leaf, Item):
@@ -113,12 +132,10 @@ class Block:
                 return (
                     f"{other}[n,{leaf.dimension}]" if leaf.dimension else f"sum_k q_{other}[i,k] {other}[n,k]"
                 )
-            k = f",{leaf.dimension or 'k'}" if self.dimensions > 1 else ""
+            k = f",{leaf.dimension or 'k'}" if self.dimensions > 1 or leaf.dimension else ",1" * has_others
             factors = [f"{leaf.slopes.name}[i{k}]"] if leaf.slopes else []
             summed = self.dimensions > 1 and not leaf.dimension
             return " ".join(["sum_k q[i,k]"] * summed + [*factors, f"{role.trait}[n{k}]"])
 
-        text = self.head.equation(
-            f"{role.outcome}[n,i]", *(write(each, spell) for each in self.head.predictors)
-        )
+        text = self.head.equation(f"{role.outcome}[n,i]", *(write(each, spell) for each in predictors))
         return text + (f", censored at {self.options['limit']:g} s" if "limit" in self.options else "")

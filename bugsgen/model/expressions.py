@@ -80,6 +80,20 @@ class Loading(Expression):
 
 
 @dataclass(frozen=True)
+class Column(Expression):
+    """The cell's value in a column of its side's design matrix."""
+
+    number: int
+
+
+@dataclass(frozen=True)
+class Effect(Expression):
+    """The coefficient of such a column that all persons share."""
+
+    number: int
+
+
+@dataclass(frozen=True)
 class Binary(Expression):
     """A sum, difference or product."""
 
@@ -96,7 +110,7 @@ class Applied(Expression):
     argument: Expression
 
 
-type Leaf = Item | Trait | Loading
+type Leaf = Item | Trait | Loading | Column | Effect
 
 
 def leaves(expression: Expression) -> Iterator[Leaf]:
@@ -105,8 +119,18 @@ def leaves(expression: Expression) -> Iterator[Leaf]:
         yield from leaves(expression.right)
     elif isinstance(expression, Applied):
         yield from leaves(expression.argument)
-    elif isinstance(expression, Item | Trait | Loading):
+    elif isinstance(expression, Item | Trait | Loading | Column | Effect):
         yield expression
+
+
+def substituted(expression: Expression, leaf: Leaf, other: Expression) -> Expression:
+    """The expression with another wherever it has this leaf."""
+    match expression:
+        case Binary(symbol, left, right):
+            return Binary(symbol, substituted(left, leaf, other), substituted(right, leaf, other))
+        case Applied(function, argument):
+            return Applied(function, substituted(argument, leaf, other))
+    return other if expression == leaf else expression
 
 
 def evaluate(xp: ModuleType, expression: Expression, leaf: Callable[[Leaf], Array]) -> Array:

@@ -33,7 +33,7 @@ class Layout:
     def coords(self) -> dict[str, list[str]]:
         model = self.model
         coords = {"item": list(self.items), **{side.role.dim: list(side.dimensions) for side in model.sides}}
-        coords |= dict.fromkeys(["trait", "trait2"], self.population.labels)
+        coords |= self.population.coords
         coords |= dict.fromkeys(["item_param", "item_param2"], model.hierarchy) if model.hierarchy else {}
         blocks = [block for side in model.sides for block in side.blocks if block.has_categories]
         if steps := max((int(getattr(block.head, "top", 0)) for block in blocks), default=0):
@@ -86,21 +86,21 @@ class Layout:
 
         found = {name: each for name, each in self.item_variables.items() if name not in model.located}
         found |= {side.role.mean_name: variable(()) for side in model.modelled.values()}
-        dims = {side.role.trait: (side.role.dim,) for side in model.sides}
+        sides = {side.role.trait: side for side in model.sides}
         for name in model.regressions:
-            found[f"beta_{name}"] = variable((f"{name}_covariate", *dims.get(name, ())))
+            if side := sides.get(name):
+                has_effect = population.takes_mean(side)[0]
+                found[f"beta_{name}"] = variable((f"{name}_covariate", side.role.dim), has_effect, 0)
+            else:
+                found[f"beta_{name}"] = variable((f"{name}_covariate",))
         focal = np.arange(len(self.coords.get("group", ()))) > 0
         for name, dif in model.dif.items():
             free = np.isin(self.items, dif.items)[:, None] & focal
             for item, level in dif.exceptions:
                 free &= ~np.outer(np.equal(self.items, item), np.equal(self.coords["group"], level))
             found[f"dif_{name}"] = variable(("item", "group"), free)
-        if population.has_means:
-            free = population.free_means(
-                np.concatenate([self.anchored(side) for side in model.sides]), len(focal)
-            )
-            found["mu_person"] = variable((*population.group_dims, "trait"), free, 0)
-        return found
+        anchored = np.concatenate([self.anchored(side) for side in model.sides])
+        return found | dict(population.variables(anchored, len(focal)))
 
     @cached_property
     def partly_free(self) -> dict[str, Variable]:
@@ -116,7 +116,7 @@ class Layout:
         location, q = self.item_variables.get(side.role.location.name), self.loadings[side.role]
         rows = q[~np.isnan(location.fixed) & counted] if location else q[:0]
         ranks = [np.linalg.matrix_rank(rows[:, : k + 1]) if len(rows) else 0 for k in range(q.shape[1])]
-        return np.diff([0, *ranks]) > 0
+        return (np.diff([0, *ranks]) > 0) & self.population.takes_mean(side)[0]
 
     def pinning(self, side: Side) -> np.ndarray:
         """Which items give which dimensions their unit, by a slope that is neither free nor zero."""
@@ -129,11 +129,11 @@ class Layout:
 
     def unpinned(self, side: Side) -> np.ndarray:
         """The dimensions with free slopes alone, which get their unit from a variance of 1."""
-        return ~self.pinning(side).any(axis=0)
+        return ~self.pinning(side).any(axis=0) & self.loadings[side.role].any(axis=0)
 
     @cached_property
     def scales(self) -> list[Scale]:
-        return self.population.scales(np.concatenate([self.unpinned(side) for side in self.model.sides]))
+        return self.population.scales([self.unpinned(side) for side in self.model.sides])
 
     @cached_property
     def dims(self) -> dict[str, tuple[str, ...]]:
@@ -141,5 +141,5 @@ class Layout:
         model, population = self.model, self.population
         dims = population.person_dims | dict.fromkeys(model.located, ("item",))
         dims |= {name: variable.dims for name, variable in self.independent.items()}
-        dims[population.matrix] = (*population.group_dims, "trait", "trait2")
+        dims[population.matrix] = population.moment_dims[population.matrix]
         return dims | ({"Sigma_item": ("item_param", "item_param2")} if model.hierarchy else {})

@@ -6,13 +6,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from bugsgen.model.expressions import Column, Effect, Expression, Item, Trait, substituted
 from bugsgen.model.family import Role
+from bugsgen.model.head import Head
 from bugsgen.model.keys import DataKeys, SampleKeys
 from bugsgen.model.place import Place
 from bugsgen.model.population import Population
 from bugsgen.model.priors import PER_SD, Normal, Prior, covariance_prior, stated
 from bugsgen.model.side import Side
-from bugsgen.model.structure import Anchor, Dif, Regression, Term
+from bugsgen.model.terms import Anchor, Dif, Regression, Term
 
 _EFFECT_PRIOR = Normal(0, variance=6.25, unit=PER_SD)
 _PAPER_EFFECT_PRIOR = Normal(0, variance=100)  # in the covariate's own units
@@ -31,21 +33,39 @@ class Model:
     sample: SampleKeys
     stated_priors: Mapping[str, Prior] = field(default_factory=dict)
     anchors: tuple[Anchor, ...] = ()
-    regressions: Mapping[str, Regression] = field(default_factory=dict)  # by trait or location
+    regressions: Mapping[str, Regression] = field(default_factory=dict)  # by trait, location or side
     groups: Term | None = None
+    occasions: Term | None = None
     dif: Mapping[str, Dif] = field(default_factory=dict)  # by location
     paper: bool = False  # whether the priors that are not stated are the paper's
+    lists_items: bool = field(default=False, compare=False)  # whether a statement gives their order
     file: Path | None = field(default=None, compare=False)
     prior_places: Mapping[str, Place] = field(default_factory=dict, compare=False)  # of the statements
 
+    @property
+    def regressed(self) -> tuple[str, ...]:
+        """The traits that have covariates, such as theta."""
+        return tuple(side.role.trait for side in self.sides if side.role.trait in self.regressions)
+
     @cached_property
     def population(self) -> Population:
-        regressed = tuple(name for name in self.regressions if name not in self.located)
         is_anchored = any(anchor.parameter in self.located for anchor in self.anchors)
-        return Population(self.sides, self.groups, regressed, has_means=bool(self.groups) or is_anchored)
+        return Population(self.sides, self.occasions, self.groups, self.regressed, is_anchored)
 
     def side(self, role: Role) -> Side | None:
         return next((side for side in self.sides if side.role == role), None)
+
+    def predictors(self, side: Side, head: Head) -> list[Expression]:
+        """A head's predictors, where the item's location has gained the covariates of the cell."""
+        role, regression = side.role, self.regressions.get(side.role.name)
+        fixed = len(regression.labels) if regression else 0
+        location: Expression = Item(role.location)
+        for number in range(1, fixed + 1):
+            location += Effect(number) * Column(number)
+        for at in range(1, len(side.varying) + 1):
+            own = Trait(dimension=len(side.measured) + at) * Column(fixed + at)
+            location = location + own if role.direction > 0 else location - own
+        return [substituted(each, Item(role.location), location) for each in head.predictors]
 
     def is_read_by_others(self, side: Side) -> bool:
         """Whether the cells of another side depend on this side's traits."""
@@ -88,8 +108,17 @@ class Model:
 
     @property
     def person_terms(self) -> list[Term]:
-        on_traits = [each for name, each in self.regressions.items() if name not in self.located]
+        on_traits = [self.regressions[name] for name in self.regressed]
         return [term for each in on_traits for term in each.terms] + ([self.groups] if self.groups else [])
+
+    def cell_terms(self, side: Side) -> list[Term]:
+        """The terms of a side's design matrix: the shared coefficients' first, and then the varying ones'."""
+        regression = self.regressions.get(side.role.name)
+        return [*(regression.terms if regression else ()), *side.varying]
+
+    @property
+    def all_cell_terms(self) -> list[Term]:
+        return [term for side in self.sides for term in self.cell_terms(side)]
 
     @property
     def item_terms(self) -> list[Term]:
@@ -106,9 +135,11 @@ class Model:
             name: each.paper_prior if paper and each.paper_prior else each.prior
             for name, each in parameters.items()
         }
-        priors |= {
-            f"beta_{name}": _PAPER_EFFECT_PRIOR if paper else _EFFECT_PRIOR for name in self.regressions
-        }
+        for name in self.regressions:
+            effect = _PAPER_EFFECT_PRIOR if paper else _EFFECT_PRIOR
+            priors[f"beta_{name}"] = (
+                self.population.widened(effect) if name in self.population.regressed else effect
+            )
         priors |= {f"dif_{name}": _DIF_PRIOR for name in self.dif}
         priors |= self.population.priors(paper=paper)
         if scales := tuple(self.located[name].role.location_scale for name in self.hierarchy):
@@ -145,8 +176,10 @@ class Model:
     @property
     def equations(self) -> list[str]:
         """The model in the paper's notation. No user's text is in it."""
-        cells = [block.equation for side in self.sides for block in side.blocks]
-        return [*cells, self.population.equation, *self.item_equations]
+        cells = [
+            block.equation(self.predictors(side, block.head)) for side in self.sides for block in side.blocks
+        ]
+        return [*cells, *self.population.equations, *self.item_equations]
 
     def __str__(self) -> str:
         sections = {

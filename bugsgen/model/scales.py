@@ -24,24 +24,24 @@ class Scale:
 
 def rescaled(scales: Sequence[Scale], variances: np.ndarray, values: Values) -> dict[str, np.ndarray]:
     """Draws as (chain, draw, ...) in the units of results, given the variances of their person vector."""
-    names = {name for scale in scales for name in scale.powers if name in values}
-    squares = {name: np.ones((*variances.shape[:2], values[name].shape[-1])) for name in names}
+    names = {name: len(powers) for scale in scales for name, powers in scale.powers.items() if name in values}
+    squares = {name: np.ones((*variances.shape[:2], size)) for name, size in names.items()}
     signs = {name: np.ones_like(each) for name, each in squares.items()}
     for scale in scales:
         own = {name: powers for name, powers in scale.powers.items() if name in values}
         slopes = [
-            (values[name] * _aligned(signs[name], values[name]))[..., powers < 0]
+            np.nan_to_num(values[name] * _aligned(signs[name], values[name]))[..., powers < 0]
             for name, powers in own.items()
+            if (powers < 0).any()
         ]
-        sign = _orientation(
-            np.dstack([each.reshape(*variances.shape[:2], -1) for each in slopes if each.size])
-        )
+        sign = _orientation(np.dstack([each.reshape(*variances.shape[:2], -1) for each in slopes]))
         for name, powers in own.items():
             squares[name] *= variances[..., scale.reference, None] ** powers
             signs[name] *= sign[..., None] ** powers
     found = dict(values)
     for name in names:
-        value, square, sign = values[name], squares[name], signs[name]
+        value, square = values[name], squares[name]
+        sign = abs(signs[name]) if name.startswith("sigma_") else signs[name]
         if name.startswith("Sigma_"):
             turned = value * _aligned(sign, value) * _aligned(sign, value).mT
             found[name] = standardised(turned, _aligned(square, value[..., 0]))

@@ -8,6 +8,10 @@ from bugsgen.model.block import Block
 from bugsgen.model.expressions import Parameter, Trait
 from bugsgen.model.family import Role
 from bugsgen.model.qmatrix import QMatrix
+from bugsgen.model.structure import Structure
+from bugsgen.model.terms import Term
+
+GENERAL = "general"
 
 
 @dataclass(frozen=True)
@@ -17,14 +21,31 @@ class Side:
     role: Role
     qmatrix: QMatrix | None
     blocks: tuple[Block, ...]
+    structure: Structure | None = None
+    varying: tuple[Term, ...] = ()  # the covariates of cells for which each person has a coefficient
+
+    @property
+    def has_specifics(self) -> bool:
+        """Whether the Q-matrix's dimensions come after a general one, so that an item may have none."""
+        return bool(self.structure and self.structure.adds_general)
+
+    @property
+    def measured(self) -> tuple[str, ...]:
+        """The dimensions that items load on."""
+        if self.qmatrix is None:
+            return (GENERAL,)
+        return (GENERAL, *self.qmatrix.dimensions) if self.has_specifics else self.qmatrix.dimensions
 
     @property
     def dimensions(self) -> tuple[str, ...]:
-        return self.qmatrix.dimensions if self.qmatrix else ("general",)
+        """Those, and one for each varying coefficient."""
+        return (*self.measured, *(term.column for term in self.varying))
 
     def loadings(self, items: tuple[str, ...]) -> np.ndarray:
-        """The 0/1 matrix of items by dimensions."""
-        return np.array(self.qmatrix.rows_for(items), float) if self.qmatrix else np.ones((len(items), 1))
+        """The 0/1 matrix of items by dimensions. The column of a varying coefficient is 0."""
+        general = np.ones((len(items), int(self.has_specifics or not self.qmatrix)))
+        stated = [np.array(self.qmatrix.rows_for(items), float)] if self.qmatrix else []
+        return np.hstack([general, *stated, np.zeros((len(items), len(self.varying)))])
 
     def members(self, items: tuple[str, ...]) -> list[np.ndarray]:
         """The positions of each block's items."""

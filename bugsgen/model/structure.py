@@ -1,65 +1,61 @@
-"""What a model says beyond measurement: anchors, covariates and groups."""
+"""The interface that a structure of the persons' traits fills in."""
 
-from collections.abc import Sequence
+import inspect
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-
-from bugsgen.model.block import Block
 from bugsgen.model.place import Place
 
+if TYPE_CHECKING:
+    from bugsgen.model.side import Side
 
-@dataclass(frozen=True)
-class Anchor:
-    """Fixed values of one item's parameter: one for each entry that the item uses, or one for all."""
-
-    parameter: str
-    item: str | None  # None: every item
-    values: tuple[float, ...]
-    place: Place = field(compare=False)
-    from_file: bool = field(default=False, compare=False)  # which may hold other items too
-    calibrated: Block | None = field(
-        default=None, compare=False
-    )  # the family that the values are of, if known
-    dimensions: tuple[str, ...] = field(default=(), compare=False)  # that the values are of, if known
+# Each occasion's time since the first, which is NaN if it is no number. Without occasions it is {None: 0}.
+type Times = Mapping[int | None, float]
 
 
 @dataclass(frozen=True)
-class Term:
-    """A column of covariates or group labels. The data settle its centre, or else its levels."""
+class Latent:
+    """A latent is some entries of the person vector that share one equation.
 
-    column: str
-    place: Place = field(compare=False)
-    factor: bool | None = None  # None: if the column holds text
-    reference: str | None = None
-    levels: tuple[str, ...] = ()  # the reference first
-    centre: float | None = None
+    A factor is its mean plus a departure, and the departures of all factors are jointly normal. Any other
+    latent is its mean plus its causes plus an independent error, whose SD is sigma_NAME.
+    """
+
+    name: str  # of its variable: the side's trait, or a new one such as theta_general
+    dimensions: range | None  # of the side, with an entry for each; None is one entry
+    occasion: int | None = None
+    # The population's is mu_person, on the first occasion if it has none, plus the covariates' effects.
+    # Its own is the variable mu_NAME.
+    mean: Literal["population", "own", "zero"] = "population"
+    is_factor: bool = True
+    causes: tuple["Cause", ...] = ()
+    reach: float = 1  # the most that a trait multiplies it by, which scales its priors
+
+
+@dataclass(frozen=True)
+class Cause:
+    """A cause is a factor times a weight. Without a weight, it is times the free variable loading_NAME."""
+
+    factor: Latent
+    weight: float | None = None
+
+
+@dataclass(frozen=True)
+class Structure:
+    """A structure is a function that gives one side's latents. Traits that it leaves out are factors.
+
+    It raises a ValueError, worded for users, where the side does not identify it.
+    """
+
+    define: Callable[["Side", Times], Iterable[Latent]]
+    adds_general: bool = False  # whether every item also loads on a first dimension, `general`
+    place: Place | None = field(default=None, compare=False)
 
     @property
-    def labels(self) -> list[str]:
-        return [f"{self.column}={level}" for level in self.levels[1:]] or [self.column]
-
-    def coded(self, cells: Sequence[str]) -> np.ndarray:
-        """Its columns of the design matrix."""
-        if self.levels:
-            return (np.array(cells)[:, None] == np.array(self.levels[1:])).astype(float)
-        return np.array(cells, float)[:, None] - (self.centre or 0)
-
-
-@dataclass(frozen=True)
-class Regression:
-    terms: tuple[Term, ...]
-    residual: bool = True
+    def name(self) -> str:
+        return self.define.__name__
 
     @property
-    def labels(self) -> list[str]:
-        return [label for term in self.terms for label in term.labels]
-
-
-@dataclass(frozen=True)
-class Dif:
-    """Items whose location differs in each group but the reference."""
-
-    items: tuple[str, ...]
-    place: Place = field(compare=False)
-    exceptions: tuple[tuple[str, str], ...] = ()  # an item, and a group that has no shift of its own for it
+    def summary(self) -> str:
+        return inspect.getdoc(self.define) or ""

@@ -66,7 +66,8 @@ def ability_against_speed(posterior: Posterior, persons: pd.DataFrame) -> str | 
         if set(abilities) == set(speeds)
         else itertools.product(abilities, speeds)
     )
-    labels = [(f"theta[{ability}]", f"tau[{speed}]") for ability, speed in pairs][:_MOST_PANELS]
+    first = "".join(f"{label}, " for label in model.population.occasion_labels[:1])
+    labels = [(f"theta[{first}{ability}]", f"tau[{first}{speed}]") for ability, speed in pairs][:_MOST_PANELS]
     correlations = posterior.variables["Cor_person"].mean(("chain", "draw"))
     with drawing(len(labels)) as plate:
         for panel, (ability, speed) in zip(plate.panels, labels, strict=True):
@@ -78,7 +79,7 @@ def ability_against_speed(posterior: Posterior, persons: pd.DataFrame) -> str | 
                 linewidths=0,
                 rasterized=True,
             )
-            by_group = np.ravel(correlations.sel(trait=ability, trait2=speed))
+            by_group = np.ravel(correlations.loc[..., ability, speed])
             panel.set(
                 xlabel=short(ability), ylabel=short(speed), title=f"population correlation {by_group[0]:.2f}"
             )
@@ -89,10 +90,10 @@ def curves_and_information(posterior: Posterior) -> str | None:
     design = posterior.design
     if not (side := design.model.side(ACCURACY)):
         return None
-    dimensions = side.dimensions[:_MOST_PANELS]
+    dimensions = side.measured[:_MOST_PANELS]
     q = design.layout.loadings[ACCURACY]
     population = design.population
-    covariance = population.covariance(np, population.of_group(posterior.means, 0))
+    covariance = population.covariance(population.of_group(posterior.means, 0))
     variances = np.diag(covariance)[population.positions(side)]
     with drawing(2 * len(dimensions), across=2 if len(dimensions) == 1 else _ACROSS) as plate:
         for k, dimension in enumerate(dimensions):

@@ -9,16 +9,18 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from bugsgen.data.occasions import occasion_levels
 from bugsgen.errors import ModelError, unknown
 from bugsgen.files import read_text
 from bugsgen.language.agreement import check_items
 from bugsgen.language.anchors import with_item_names
-from bugsgen.language.experiments import Experiment, Simulation
+from bugsgen.language.experiments import Experiment, Law, Simulation
 from bugsgen.language.keys import one_of, whole
 from bugsgen.language.resolver import resolve
 from bugsgen.language.syntax import Node, Source, number
 from bugsgen.likelihood.anchoring import check_anchors
 from bugsgen.model.model import Model
+from bugsgen.model.terms import POSITION
 from bugsgen.results import open_result
 from bugsgen.studies.scenario import Administration, Scenario
 from bugsgen.studies.truth import TruthReader
@@ -110,16 +112,27 @@ class Plan:
             raise ModelError("state the number of persons, as in persons = 1000", experiment.place)
         by_person = {term.column: term for each in every for term in each.person_terms}
         by_item = {term.column: term for each in every for term in each.item_terms}
-        terms = by_person | by_item
+        by_cell = {term.column: term for each in every for term in each.all_cell_terms}
+        repeated = {model.occasions.column: model.occasions} if model.occasions else {}
+        terms = by_person | by_item | by_cell | repeated
         for column in stated.keys() - terms.keys():
             raise ModelError(unknown("covariate", column, terms), stated[column][1])
-        for column in (column for column in terms if column not in stated):
+        laws: dict[str, Law] = {column: term.levels for column, term in repeated.items() if term.levels}
+        laws |= {column: law for column, (law, _) in stated.items()}
+        for column in (column for column in terms if column not in {*laws, *{POSITION} & by_cell.keys()}):
             cause = f"to simulate, state this column, as in covariate({column}) = normal(0, sd=1), or = A, B"
             raise ModelError(cause, terms[column].place)
-        laws = ({column: stated[column][0] for column in each} for each in (by_person, by_item))
-        return Administration(
-            model, persons, experiment.single(simulation.keys, "missing", _share) or 0, *laws
+        occasions: tuple[str, ...] = ()
+        for column, term in repeated.items():
+            if not isinstance(labels := laws[column], tuple):
+                raise ModelError("list the occasions, as in 1, 2, 3", stated[column][1])
+            occasions = occasion_levels(term, labels)
+        missing = experiment.single(simulation.keys, "missing", _share) or 0
+        of_persons, of_items, of_cells = (
+            {column: laws[column] for column in each if column in laws}
+            for each in (by_person, by_item, by_cell)
         )
+        return Administration(model, persons, missing, of_persons, of_items, of_cells, by_cell, occasions)
 
 
 def _share(value: Any) -> float:

@@ -41,9 +41,8 @@ def _counterparts(label: str, true_labels: list[str]) -> list[str]:
     """The true label of the same name. One dimension stands against each of several, and they against it."""
     if label in true_labels:
         return [label]
-    kin = [
-        each for each in true_labels if each.partition("[")[0] == label.partition("[")[0] or "[" not in label
-    ]
+    stem = label.partition("[")[0] if "[" in label else None
+    kin = [each for each in true_labels if (each.partition("[")[0] if "[" in each else None) == stem]
     is_one = [each in (_ONE, f"{each.partition('[')[0]}[{_ONE}]") for each in (label, *kin)]
     return kin if any(is_one) else []
 
@@ -77,7 +76,11 @@ def _parameters(posterior: Posterior, true: Design, truth: Draw) -> Iterator[Row
                     tuple(true.coords[dim].index(each) for dim, each in zip(dims, others, strict=True))
                 ]
                 # A variance stands against variances, and a covariance against covariances.
-                alike = dims[-1:] != ("trait2",) or (labels[-2] == labels[-1]) == (others[-2] == others[-1])
+                alike = (
+                    not name.endswith(("_person", "_factor"))
+                    or name == "mu_person"
+                    or (labels[-2] == labels[-1]) == (others[-2] == others[-1])
+                )
                 if np.isnan(value) or not alike:
                     continue
                 if dims[:1] == ("item",):

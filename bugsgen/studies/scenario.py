@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bugsgen.data.cell_columns import typed
 from bugsgen.data.dataset import Cells, Data
 from bugsgen.data.settling import settle
 from bugsgen.language.experiments import Law
 from bugsgen.likelihood.derived import reported
 from bugsgen.likelihood.design import Design
 from bugsgen.model.model import Model
+from bugsgen.model.terms import POSITION, Term
 from bugsgen.studies.truth import Truth
 
 type Covariates = Mapping[str, Law]
@@ -26,6 +28,9 @@ class Administration:
     missing: float
     person_covariates: Covariates
     item_covariates: Covariates
+    cell_covariates: Covariates
+    cell_terms: Mapping[str, Term]  # of every model that is fitted; one without a law is the position
+    occasions: tuple[str, ...]
 
     def __str__(self) -> str:
         return f"{self.persons:,} persons from {self.model.name}"
@@ -33,21 +38,38 @@ class Administration:
     def design(self, rng: np.random.Generator) -> Design:
         """With covariates and the observed cells drawn, and the lowest outcome in each of those."""
         items = self.model.items or ()
-        item, person = np.nonzero(rng.random((len(items), self.persons)) >= self.missing)
+        shape = len(items), self.persons, len(self.occasions) or 1
+        item, person, occasion = np.nonzero(rng.random(shape) >= self.missing)
+        by_cell = {POSITION: item / max(len(items) - 1, 1)}
+        for name, law in self.cell_covariates.items():
+            by_cell[name] = _cell_column(law, item + person + occasion, rng)
         cells = {}
         for side in self.model.sides:
             lowest = np.empty(len(items))
             for block, members in zip(side.blocks, side.members(items), strict=True):
                 lowest[members] = block.options.get("lowest", 0)
-            cells[side.role.name] = Cells(person, item, lowest[item])
+            own = {name: _as_read(term, by_cell[name]) for name, term in self.cell_terms.items()}
+            cells[side.role.name] = Cells(
+                person, item, lowest[item], occasion if self.occasions else None, own
+            )
         columns = (
             _columns(self.person_covariates, self.persons, rng),
             _columns(self.item_covariates, len(items), rng),
         )
-        data = Data(
-            tuple(str(row + 1) for row in range(self.persons)), items, cells, self.model.data, *columns
-        )
+        persons = tuple(str(row + 1) for row in range(self.persons))
+        data = Data(persons, items, cells, self.model.data, *columns, self.occasions)
         return Design(settle(self.model, data), data)
+
+
+def _cell_column(law: Law, turn: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Listed values rotate, so that each item and each person meets them all."""
+    return np.array(law)[turn % len(law)] if isinstance(law, tuple) else law.draw(rng, turn.shape)
+
+
+def _as_read(term: Term, values: np.ndarray) -> np.ndarray:
+    return (
+        values if values.dtype.kind == "f" and not term.factor else typed(term, lambda _: values, term.column)
+    )
 
 
 def _columns(covariates: Covariates, size: int, rng: np.random.Generator) -> dict[str, tuple[str, ...]]:
@@ -86,7 +108,9 @@ class Scenario:
             batch[matrix] = np.broadcast_to(np.eye(batch[matrix].shape[-1]), batch[matrix].shape)
         truth = {name: each[0, 0] for name, (_, each) in reported(design, batch).items()}
         return design, {
-            name: each for name, each in truth.items() if not (unscaled and name.endswith("_person"))
+            name: each
+            for name, each in truth.items()
+            if not (unscaled and name.endswith(("_person", "_factor")))
         }
 
     def sample_data(self) -> Data:
@@ -116,7 +140,7 @@ class Scenario:
         persons = design.population.joined(values)
         for cohort in design.cohorts:
             own = cohort.own(values)
-            covariance = design.population.covariance(np, own)
+            covariance = design.population.covariance(own)
             persons[cohort.persons] = _completed(
                 persons[cohort.persons], cohort.means(own).T, covariance, rng
             )

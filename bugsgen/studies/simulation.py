@@ -62,7 +62,7 @@ def _written_keys(design: Design) -> DataKeys:
     has_labels = keys.scores and responses and np.isin(responses.value, list(keys.scores.values())).all()
     time = None if keys.time == IN_ORDER or (keys.time_file and not keys.item) else keys.time
     return DataKeys(
-        person=keys.person or ("person" if keys.item else None),
+        person=keys.person or ("person" if keys.item or design.model.occasions else None),
         item=keys.item,
         response=keys.response,
         time=time,
@@ -82,19 +82,25 @@ def _table(design: Design, keys: DataKeys) -> pd.DataFrame:
             values = pd.Series(cells.value).map(labels) if labels else pd.Series(cells.value, dtype="Int64")
         else:
             values = pd.Series(cells.value - offset if logged else np.exp(cells.value - offset))
+        covariates = {name: pd.Series(each) for name, each in cells.columns.items()}
         if keys.item:
             name = str(getattr(keys, KEYS[side.role]) or KEYS[side.role])
-            columns |= {keys.item: pd.Series(np.array(data.items)[cells.item]), name: values}
+            columns |= {keys.item: pd.Series(np.array(data.items)[cells.item]), name: values, **covariates}
             continue
         for at, item in enumerate(data.items):
             own = slice(*np.searchsorted(cells.item, [at, at + 1]))
-            columns[column_name(keys, side.role, item)] = values[own].set_axis(cells.person[own])
-    rows = cells.person if keys.item else np.arange(len(data.persons))
+            named = {column_name(keys, side.role, item): values}
+            named |= {f"{item}_{name}": each for name, each in covariates.items()}
+            columns |= {
+                name: each[own].set_axis(data.sittings(cells.select(own))) for name, each in named.items()
+            }
+    sittings = data.sittings(cells) if keys.item else np.arange(data.sitting_count)
+    person, occasion = np.divmod(sittings, len(data.occasions) or 1)
     by_person = ({keys.person: data.persons} if keys.person else {}) | dict(data.person_columns)
-    return pd.DataFrame(
-        {name: pd.Series(np.array(each)[rows]) for name, each in by_person.items()} | columns,
-        range(len(rows)),
-    )
+    leading = {name: pd.Series(np.array(each)[person]) for name, each in by_person.items()}
+    if term := design.model.occasions:
+        leading[term.column] = pd.Series(np.array(data.occasions)[occasion])
+    return pd.DataFrame(leading | columns, range(len(sittings)))
 
 
 def _labelled(design: Design, truth: Draw) -> pd.Series:

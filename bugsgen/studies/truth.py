@@ -38,6 +38,15 @@ class TruthReader:
         self.matrices = [name for name in self.given if name.startswith("Sigma_")]
         for name in self.matrices:
             self.given[name] = _rescaled(self.given[name], -1)
+        population = design.population
+        for scale in self.layout.scales:
+            if (
+                scale.reference >= population.trait_count
+            ):  # a hidden factor's variance is 1 unless it is stated
+                at = population.factors.tolist().index(scale.reference)
+                self.given[population.matrix][..., at, at] = np.nan_to_num(
+                    self.given[population.matrix][..., at, at], nan=1
+                )
 
     def free(self, name: str) -> np.ndarray:
         variable = self.layout.partly_free.get(name)
@@ -100,14 +109,25 @@ class TruthReader:
 
     def _positions(self, reference: Reference) -> tuple[str, list[int]]:
         """The covariance matrix that holds what a reference names, and its rows there."""
-        model, name = self.design.model, reference.name
-        sides = {side.role.trait: side for side in model.sides}
-        if name in model.hierarchy and not reference.labels:
-            return "Sigma_item", [model.hierarchy.index(name)]
-        if name not in sides:
-            raise ModelError(unknown("name", name, [*sides, *model.hierarchy]), reference.place)
-        labels = _labels(reference, sides[name].dimensions)
-        return model.population.matrix, [model.population.labels.index(f"{name}[{each}]") for each in labels]
+        population, hierarchy, name = self.design.population, self.design.model.hierarchy, reference.name
+        if name in hierarchy and not reference.labels:
+            return "Sigma_item", [hierarchy.index(name)]
+        if name not in population.holders:
+            raise ModelError(unknown("name", name, [*population.holders, *hierarchy]), reference.place)
+        # A subscript picks dimensions, occasions, or some of each.
+        at, axes = (
+            population.holders[name],
+            [self.design.coords[dim] for dim in population.person_dims[name][1:]],
+        )
+        labels = _labels(reference, [label for axis in axes for label in axis])
+        picked = [
+            np.isin(axis, labels) if set(axis) & set(labels) else np.full(len(axis), True) for axis in axes
+        ]
+        rows = np.flatnonzero(np.isin(population.factors, at[np.ix_(*picked)] if axes else at)).tolist()
+        if not rows:
+            cause = f"this {name} follows from its structure; state sigma_{name}, the SD of its error"
+            raise ModelError(cause, reference.place)
+        return population.matrix, rows
 
     def finish(self, place: Place) -> Truth:
         """The truth, if the block at this place has stated all that is needed."""
@@ -117,7 +137,7 @@ class TruthReader:
             for name in self.given
             if name not in self.laws and np.isnan(self.given[name][self.free(name)]).any()
         ]
-        traits = [side.role.trait for side in model.sides]
+        traits = list(model.population.holders)
         # Persons and items that are all given need no population.
         spare = {*traits, *model.located}
         if not set(traits) & set(lacking):

@@ -1,5 +1,6 @@
 """The literal form: BUGS code that follows the paper line by line, for JAGS, OpenBUGS and NIMBLE."""
 
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, ClassVar
 
@@ -23,6 +24,7 @@ from bugsgen.model.side import Side
 from bugsgen.model.time_heads import GammaTime, Gaussian, Weibull
 from bugsgen.model.variable import Variable
 from bugsgen.rendering import number
+from bugsgen.targets.bugs_persons import BugsPersons
 from bugsgen.targets.parts import Part
 from bugsgen.targets.printer import Distribution, Printer
 
@@ -55,13 +57,18 @@ class Literal(Printer):
     template = "literal.bugs.j2"
     brackets: ClassVar[tuple[str, str]] = ("model {", "}")
     cell: ClassVar[str] = "j"  # the index of a cell
+    error_power = -2
     jags_modules: ClassVar[tuple[str, ...]] = ()
     gamma_cdf: ClassVar[str] = "pgamma({x}, {shape}, 1)"
     difference: ClassVar[str] = "{} - {}"  # of two cumulative probabilities
     has_glm: ClassVar[bool] = True  # a user may load it, and R2jags does by default
 
+    @cached_property
+    def persons(self) -> BugsPersons:
+        return BugsPersons(self.population, self.use, self.size)
+
     def context(self) -> dict[str, Any]:
-        return super().context() | {"brackets": self.brackets, "chained": []}
+        return super().context() | {"brackets": self.brackets, "chained": [], "persons": self.persons}
 
     def on_power(self, prior: PowerPrior) -> tuple[float, Distribution]:
         """If x is half-t, x^-2 is gamma with a gamma rate (Wand et al. 2011). Both are conjugate."""
@@ -82,7 +89,6 @@ class Literal(Printer):
         return f"{name}({number(prior.mean)}, {number(float(spell(1 / prior.variance)))})"
 
     def of_cell(self, part: Part, kind: str) -> str:
-        """The cell's person, item or group."""
         return f"{self.use(f'{part.name}_{kind}')}[{self.cell}]"
 
     def in_cells(self, name: str) -> str:
@@ -100,14 +106,15 @@ class Literal(Printer):
 
     def of_person(self, part: Part, name: str, column: int | str) -> str:
         """A variable of persons at the part's cells."""
-        return f"{self.in_cells(name)}[{self.of_cell(part, 'person')}, {column}]"
+        when = f"{self.of_cell(part, 'occasion')}, " if self.model.occasions else ""
+        return f"{self.in_cells(name)}[{self.of_cell(part, 'person')}, {when}{column}]"
 
     def term(self, part: Part, side: Side, leaf: Trait, column: int | str) -> str:
         slope = f"{self.entry(part, leaf.slopes.name, column)} * " if leaf.slopes else ""
         return slope + self.of_person(part, side.role.trait, column)
 
     def trait(self, part: Part, side: Side, leaf: Trait) -> str:
-        name, size = side.role.trait, len(side.dimensions)
+        name, size = side.role.trait, len(side.measured)
         if leaf.dimension or size == 1:
             return self.term(part, side, leaf, leaf.dimension or 1)
         weights = self.entry(part, leaf.slopes.name if leaf.slopes else self.use(f"q_{name}"), f"1:{size}")
@@ -186,8 +193,14 @@ class Literal(Printer):
         return [*lines, f"{y}[{self.cell}] ~ dcat(P_{y}[{self.cell}, 1:{len(chances)}])"]
 
     def inits(self, start: Start) -> dict[str, np.ndarray]:
-        values = {"person": start.person}
-        values |= self.covariance_inits("person", self.by_group(start.person_covariance))
+        population = self.population
+        values = {population.level: start.person[:, population.factors]}
+        for name, at in population.holders.items():
+            if not (is_factor := np.isin(at, population.factors)).all():
+                values[name] = np.ma.masked_array(
+                    own := start.person[:, at], np.broadcast_to(is_factor, own.shape)
+                )
+        values |= self.covariance_inits(population.level, self.by_group(self.factor_covariance(start)))
         if self.model.hierarchy:
             values |= {"item": start.item} | self.covariance_inits("item", start.item_covariance)
         return self.independent_inits(start) | values
@@ -199,7 +212,7 @@ class Literal(Printer):
 
     def independent_inits(self, start: Start) -> dict[str, np.ndarray]:
         values = super().independent_inits(start)
-        for name in self.layout.independent:
+        for name in self.independent:
             node, _, prior = self.sampled(name)
             if isinstance(prior, HalfT) and node in values:
                 values[f"{node}_rate"] = np.asarray(prior.df / (2 * values[node]))
@@ -216,7 +229,7 @@ class OpenBugs(Literal):
     @property
     def chained(self) -> list[str]:
         """The levels whose normal is a chain of regressions: no Wishart compiles here with a random scale."""
-        priors = {level: self.model.priors.get(f"Sigma_{level}") for level in ("person", "item")}
+        priors = {level: self.model.priors.get(f"Sigma_{level}") for level in (self.population.level, "item")}
         return [level for level, prior in priors.items() if isinstance(prior, HuangWand) and prior.order > 1]
 
     def context(self) -> dict[str, Any]:

@@ -29,7 +29,8 @@ def generate(
 
     With `output`, also write a folder there that the tool runs as it is. `data` is then as for `fit`, and
     the keyword arguments are the `sample` keys chains, burnin, draws, thin and seed. Printing alone reads
-    the data only for the tuned form, which depends on them, and to count categories that are not stated.
+    the data only where the code depends on them: for the tuned form, covariates of cells, and categories
+    or occasions that are not stated.
     """
     printer, settings = printer_for(to, tuned), override(model.sample, keys)
     uncounted = [
@@ -38,7 +39,8 @@ def generate(
         for block in side.blocks
         if block.has_categories and "categories" not in block.options
     ]
-    reads_data = tuned or uncounted
+    unordered = model.occasions if model.occasions and not model.occasions.levels else None
+    reads_data = tuned or uncounted or unordered or model.all_cell_terms
     given = [
         key for key, value in (keys | {"data": None if reads_data else data}).items() if value is not None
     ]
@@ -53,6 +55,12 @@ def generate(
         if uncounted:
             cause = "without data, state the number of categories, as in categories=4"
             raise ModelError(cause, uncounted[0].place)
+        if unordered:
+            raise ModelError("without data, list the occasions, as in levels = [1, 2, 3]", unordered.place)
+        for term in (term for term in model.all_cell_terms if not term.levels and term.centre is None):
+            raise ModelError(
+                "the code for a covariate of cells depends on its values; give the data", term.place
+            )
         check_priors(Layout(model))
         return printer(model).code()
     design = design_for(model, data)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bugsgen.data.dataset import Cells, Data
+from bugsgen.data.dataset import Cells
+from bugsgen.likelihood.design import Design
 from bugsgen.model.block import Block
 from bugsgen.model.head import Head
 from bugsgen.model.response_heads import Bernoulli, Cumulative, Sequential, Softmax
@@ -33,9 +34,12 @@ class Part:
     def limit(self) -> float:
         return self.block.options["limit"]
 
-    def cells(self, data: Data) -> Cells:
-        """With the outcomes that the tools take."""
-        cells = data.cells[self.side.role.name]
+    def cells(self, design: Design) -> Cells:
+        """With the outcomes that the tools take, and the design matrix as the columns x1, x2 and so on."""
+        data, columns = design.data, enumerate(design.cell_columns(self.side), 1)
+        cells = replace(
+            data.cells[self.side.role.name], columns={f"x{number}": each for number, each in columns}
+        )
         members = self.side.members(data.items)[self.side.blocks.index(self.block)]
         cells = cells.select(
             np.isin(cells.item, members) & ((cells.value >= self.block.log_limit) == self.censored)

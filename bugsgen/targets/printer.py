@@ -10,7 +10,7 @@ import numpy as np
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.starts import Start
 from bugsgen.model.arrays import Values
-from bugsgen.model.expressions import Item, Leaf, Loading, Trait, write
+from bugsgen.model.expressions import Column, Effect, Item, Leaf, Loading, Trait, write
 from bugsgen.model.layout import Layout
 from bugsgen.model.model import Model
 from bugsgen.model.priors import PER_SD, Beta, Gamma, HalfT, LogNormal, Normal, PowerPrior, stated, unit_of
@@ -33,6 +33,7 @@ class Printer(ABC):
 
     template: ClassVar[str]
     times: ClassVar[str] = "*"  # the product of two cells' values
+    error_power: ClassVar[float] = 1  # of its SD, that a normal distribution takes
 
     def __init__(self, subject: Model | Design) -> None:
         """A model alone gives code; data and starting values need its design."""
@@ -58,6 +59,10 @@ class Printer(ABC):
         """A variable that all items share, at the part's cells."""
 
     @abstractmethod
+    def of_cell(self, part: Part, kind: str) -> str:
+        """The data of the part's cells: their person, item, group or occasion, or a covariate such as x1."""
+
+    @abstractmethod
     def trait(self, part: Part, side: Side, leaf: Trait) -> str:
         """A leaf that reads this side's traits, at the part's cells."""
 
@@ -72,7 +77,17 @@ class Printer(ABC):
     def parts(self) -> list[Part]:
         """An empty one is left out, since the tools cannot read an empty array."""
         parts = [part for side in self.model.sides for part in parts_of(side)]
-        return [part for part in parts if not self.design or len(part.cells(self.design.data))]
+        return [part for part in parts if not self.design or len(part.cells(self.design))]
+
+    @cached_property
+    def independent(self) -> dict[str, Variable]:
+        """The layout's, but with the occasions and traits of mu_person in one axis."""
+        found = dict(self.layout.independent)
+        if self.model.occasions and (means := found.get("mu_person")):
+            dims = (*means.dims[:-2], "occasion_trait")
+            shape = self.layout.shape(dims)
+            found["mu_person"] = Variable(dims, means.free.reshape(shape), means.fixed.reshape(shape))
+        return found
 
     def code(self) -> str:
         return render(self.template, **self.context())
@@ -90,7 +105,6 @@ class Printer(ABC):
                 {
                     "trait": (trait := side.role.trait),
                     "size": len(side.dimensions),
-                    "offset": self.population.positions(side)[0],
                     "covariates": self.size(f"{trait}_covariate") if trait in model.regressions else None,
                 }
                 for side in model.sides
@@ -106,7 +120,7 @@ class Printer(ABC):
                 }
                 for name, side in located.items()
             ],
-            "variables": [self.variable_context(*pair) for pair in self.layout.independent.items()],
+            "variables": [self.variable_context(*pair) for pair in self.independent.items()],
         }
 
     def size(self, dim: str) -> str:
@@ -124,6 +138,10 @@ class Printer(ABC):
         def spell(leaf: Leaf) -> str:
             if isinstance(leaf, Trait):
                 return self.trait(part, (leaf.side and self.model.side(leaf.side)) or part.side, leaf)
+            if isinstance(leaf, Column):
+                return self.of_cell(part, f"x{leaf.number}")
+            if isinstance(leaf, Effect):
+                return self.shared(part, f"beta_{part.side.role.name}", leaf.number)
             if isinstance(leaf, Loading):
                 return self.entry(part, self.use(f"q_{part.side.role.trait}"), leaf.dimension)
             name = leaf.parameter.name
@@ -131,8 +149,9 @@ class Printer(ABC):
             text = look_up(part, power_node(name, leaf.power), leaf.column)
             return f"({text} + {self.shifted(part, f'dif_{name}')})" if name in self.model.dif else text
 
-        predictors = [write(each, spell, self.times) for each in part.head.predictors]
-        return {"name": part.name, "equation": part.block.equation, **self.likelihood(part, predictors)}
+        predictors = [write(each, spell, self.times) for each in self.model.predictors(part.side, part.head)]
+        equation = part.block.equation(self.model.predictors(part.side, part.block.head))
+        return {"name": part.name, "equation": equation, **self.likelihood(part, predictors)}
 
     def sampled(self, name: str) -> tuple[str, float, Distribution]:
         """The node that has a variable's prior, the power of the variable that it is, and that prior."""
@@ -141,7 +160,7 @@ class Printer(ABC):
             return f"{name}_per_sd", 1, prior
         power, prior = self.on_power(prior) if isinstance(prior, PowerPrior) else (1, prior)
         node = power_node(name, power)
-        return node if self.layout.independent[name].free.all() else f"{node}_free", power, prior
+        return node if self.independent[name].free.all() else f"{node}_free", power, prior
 
     def on_power(self, prior: PowerPrior) -> tuple[float, Distribution]:
         """The power of a positive parameter that this dialect samples, with the distribution to print."""
@@ -152,6 +171,7 @@ class Printer(ABC):
         node, power, prior = self.sampled(name)
         leaves = [leaf for part in self.parts for leaf in part.block.leaves if isinstance(leaf, Item)]
         needed = {1.0} | {leaf.power for leaf in leaves if leaf.parameter.name == name}
+        needed |= {self.error_power} if name in self.population.parameters_of("sigma") else set()
         pooled = not variable.free.all()
         source, base = (name, 1.0) if pooled else (node, power)
         return {
@@ -182,16 +202,23 @@ class Printer(ABC):
             "group": design.group + 1,
         }
         for part in self.parts:
-            name, cells = part.name, part.cells(design.data)
+            name, cells = part.name, part.cells(design)
             values |= {
                 f"N_{name}": len(cells),
                 f"{name}_person": cells.person + 1,
                 f"{name}_item": cells.item + 1,
             }
             values |= {f"{name}_group": design.group[cells.person] + 1, name: cells.value}
+            values |= {f"{name}_{column}": each for column, each in cells.columns.items()}
+            if cells.occasion is not None:
+                values |= {
+                    f"{name}_occasion": cells.occasion + 1,
+                    f"{name}_sitting": design.data.sittings(cells) + 1,
+                }
         values |= {f"q_{role.trait}": q.astype(int) for role, q in layout.loadings.items()}
         for name, covariates in design.covariates.items():
-            values |= {f"P_{name}": covariates.shape[1], f"X_{name}": covariates}
+            values[f"P_{name}"] = covariates.shape[1]
+            values |= {} if name in design.data.cells else {f"X_{name}": covariates}
             values[f"sd_beta_{name}"] = design.covariate_sd(f"beta_{name}")
         for name in self.model.located:
             location = layout.item_variables[name]
@@ -199,7 +226,7 @@ class Printer(ABC):
                 f"{name}_is_free": location.free.astype(int),
                 f"{name}_fixed": np.nan_to_num(location.fixed),
             }
-        for name, variable in layout.independent.items():
+        for name, variable in self.independent.items():
             values |= {f"N_{name}_free": variable.free.sum(), f"N_{name}_fixed": len(variable.constants)}
             values |= {f"{name}_fixed": variable.constants, f"{name}_at": variable.index + 1}
         return values
@@ -212,22 +239,26 @@ class Printer(ABC):
 
     def independent_inits(self, start: Start) -> dict[str, np.ndarray]:
         values = {}
-        for name, variable in self.layout.independent.items():
+        for name, variable in self.independent.items():
             node, power, prior = self.sampled(name)
             if variable.free.any():
-                value = start.values[name] * (
+                value = start.values[name].reshape(variable.free.shape) * (
                     self.design.covariate_sd(name) if unit_of(prior) == PER_SD else 1
                 )
                 values[node] = np.asarray((value if variable.free.all() else value[variable.free]) ** power)
         return values
 
+    def factor_covariance(self, start: Start) -> np.ndarray:
+        return start.person_covariance[np.ix_(self.population.factors, self.population.factors)]
+
     def by_group(self, matrix: np.ndarray) -> np.ndarray:
         return np.broadcast_to(matrix, self.design.shapes[self.population.matrix])
 
     def saved(self) -> dict[str, tuple[int, ...]]:
-        """The variables that a run in another tool must save, with their shapes."""
+        """The variables that a run in another tool must save, with their shapes in the code."""
         constant = {name for name, variable in self.layout.partly_free.items() if not variable.free.any()}
-        return {name: shape for name, shape in self.design.shapes.items() if name not in constant}
+        shapes = self.design.shapes | {name: each.free.shape for name, each in self.independent.items()}
+        return {name: shape for name, shape in shapes.items() if name not in constant}
 
     @property
     def bookkeeping(self) -> list[str]:
@@ -236,7 +267,5 @@ class Printer(ABC):
 
     def extra_deviance(self, draw: Mapping[str, np.ndarray]) -> float:
         """What the tool's deviance holds beyond ours: here, the Jacobian between times and their logs."""
-        raw = [
-            part.cells(self.design.data).value for part in self.parts if part.in_seconds and not part.censored
-        ]
+        raw = [part.cells(self.design).value for part in self.parts if part.in_seconds and not part.censored]
         return 2 * sum(float(np.log(seconds).sum()) for seconds in raw)

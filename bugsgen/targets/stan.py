@@ -1,5 +1,6 @@
 """Stan code: vectorised over the observed cells, with non-centred persons."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from bugsgen.model.time_heads import GammaTime, Gaussian, Weibull
 from bugsgen.rendering import number
 from bugsgen.targets.parts import Part
 from bugsgen.targets.printer import Distribution, Printer
+from bugsgen.targets.stan_persons import StanPersons
 
 _INVERSE_LINKS = {"logit": "inv_logit", "probit": "Phi"}
 
@@ -78,7 +80,7 @@ class Stan(Printer):
         scales = {name: _scale(prior) for name, prior in priors.items() if isinstance(prior, InverseWishart)}
         if any(isinstance(prior, HuangWand) for prior in priors.values()):
             self.use("huang_wand")
-        return super().context() | {"scales": scales}
+        return super().context() | {"scales": scales, "persons": StanPersons(self.population)}
 
     def data(self) -> Values:
         """Stan ignores what its data block does not declare."""
@@ -92,6 +94,9 @@ class Stan(Printer):
         name = "normal" if isinstance(prior, Normal) else "lognormal"
         return f"{name}({number(prior.mean)}, sqrt({spell(prior.variance)}))"
 
+    def of_cell(self, part: Part, kind: str) -> str:
+        return f"{part.name}_{kind}"
+
     def entry(self, part: Part, name: str, column: int | None) -> str:
         return f"{name}[{part.name}_item{f', {column}' if column else ''}]"
 
@@ -103,9 +108,10 @@ class Stan(Printer):
 
     def trait(self, part: Part, side: Side, leaf: Trait) -> str:
         name = side.role.trait
-        if leaf.dimension or len(side.dimensions) == 1:
+        if leaf.dimension or len(side.measured) == 1:
             slope = f"{self.entry(part, leaf.slopes.name, leaf.dimension or 1)} .* " if leaf.slopes else ""
-            return f"{slope}{name}[{part.name}_person, {leaf.dimension or 1}]"
+            rows = self.of_cell(part, "sitting" if self.model.occasions else "person")
+            return f"{slope}{name}[{rows}, {leaf.dimension or 1}]"
         # One matrix product has a far cheaper gradient than a dot product for each cell.
         self.use("flat")
         weights = leaf.slopes.name if leaf.slopes else self.use(f"q_{name}")
@@ -114,13 +120,23 @@ class Stan(Printer):
     def likelihood(self, part: Part, predictors: list[str]) -> dict[str, Any]:
         (distribution, arguments), name = _distribution(part, *predictors), part.name
         self.use(distribution)
+        terms = self.model.cell_terms(part.side)
+        columns = [self.of_cell(part, f"x{at + 1}") for at in range(sum(len(term.labels) for term in terms))]
         if part.censored:
             limit = number(part.limit) if part.in_seconds else f"log({number(part.limit)})"
-            return {"declaration": None, "term": f"{distribution}_lccdf({limit} | {arguments})"}
+            return {
+                "columns": columns,
+                "declaration": None,
+                "term": f"{distribution}_lccdf({limit} | {arguments})",
+            }
         kind, suffix = (
             (f"array[N_{name}] int", "lpmf") if part.head.discrete else (f"vector[N_{name}]", "lpdf")
         )
-        return {"declaration": f"{kind} {name}", "term": f"{distribution}_{suffix}({name} | {arguments})"}
+        return {
+            "columns": columns,
+            "declaration": f"{kind} {name}",
+            "term": f"{distribution}_{suffix}({name} | {arguments})",
+        }
 
     def offered(self) -> dict[str, Any]:
         return {
@@ -128,9 +144,23 @@ class Stan(Printer):
             for name, value in super().offered().items()
         }
 
+    def saved(self) -> dict[str, tuple[int, ...]]:
+        """A variable of persons on occasions has a row for each sitting."""
+        shapes = super().saved()
+        for name, dims in self.population.person_dims.items():
+            if "occasion" in dims:
+                shapes[name] = math.prod(shapes[name][:2]), *shapes[name][2:]
+        return shapes
+
     def inits(self, start: Start) -> dict[str, np.ndarray]:
-        factor = np.linalg.cholesky(start.person_covariance)
-        values = {"z": np.linalg.solve(factor, start.person.T).T, "L_person": self.by_group(factor)}
+        population, root = self.population, np.linalg.cholesky(self.factor_covariance(start))
+        factors = start.person[:, population.factors]
+        values = {"z": np.linalg.solve(root, factors.T).T, f"L_{population.level}": self.by_group(root)}
+        if population.is_structured:
+            errors = (start.person - factors @ population.causes(start.values).T)[
+                :, StanPersons(population).errors
+            ]
+            values["z_error"] = errors / (errors.std(axis=0) + 1e-3)
         if self.model.hierarchy:
             values["L_item"] = np.linalg.cholesky(start.item_covariance)
         return values | self.location_inits(start) | self.independent_inits(start)

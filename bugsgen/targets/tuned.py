@@ -11,6 +11,7 @@ from bugsgen.model.expressions import Trait
 from bugsgen.model.head import Head
 from bugsgen.model.response_heads import Asymptotes, Conjunctive, Cumulative, Softmax
 from bugsgen.model.side import Side
+from bugsgen.model.structure import Latent
 from bugsgen.model.time_heads import GammaTime, Weibull
 from bugsgen.targets.bugs import Literal, glm_approximates, precision
 from bugsgen.targets.centring import non_centred
@@ -25,10 +26,9 @@ def _is_outside_glm(head: Head) -> bool:
     )
 
 
-def _sums(side: Side) -> list[tuple[int, ...]]:
+def _sums(q: np.ndarray) -> list[tuple[float, ...]]:
     """The distinct rows of a Q-matrix with cross-loadings. Items that share a row share its sum."""
-    rows = sorted(set(side.qmatrix.rows), reverse=True) if side.qmatrix else []
-    return rows if any(sum(row) > 1 for row in rows) else []
+    return sorted(set(map(tuple, q.tolist())), reverse=True) if q.sum(axis=1).max() > 1 else []
 
 
 def _is_gamma(side: Side) -> bool:
@@ -45,16 +45,24 @@ class Tuned(Literal):
 
     @cached_property
     def non_centred(self) -> list[int]:
-        """Their regressions need glm too, and the choice needs the data."""
+        """Their regressions need glm too, and the choice needs the data. Each makes an iteration dearer, so
+        there are none where structures or occasions add entries.
+        """
         heads = [block.head for side in self.model.sides for block in side.blocks]
-        return list(non_centred(self.design)) if self.design and not any(map(_is_outside_glm, heads)) else []
+        if (
+            not self.design
+            or self.population.is_structured
+            or self.model.occasions
+            or any(map(_is_outside_glm, heads))
+        ):
+            return []
+        return list(non_centred(self.design))
 
     @cached_property
     def order(self) -> list[int]:
-        """The trait that each column of `raw` stands for: the centred ones come first."""
-        return [
-            at for at in range(len(self.model.population.labels)) if at not in self.non_centred
-        ] + self.non_centred
+        """The entry of the person vector that each column of `raw` stands for: centred factors come first."""
+        centred = [at for at in self.population.factors.tolist() if at not in self.non_centred]
+        return list(dict.fromkeys([*centred, *self.non_centred, *range(len(self.population.labels))]))
 
     @property
     def bookkeeping(self) -> list[str]:
@@ -68,7 +76,7 @@ class Tuned(Literal):
             for name, side in self.model.located.items()
             if any(_is_outside_glm(block.head) for block in side.blocks)
             and all(block.is_relative and block.traits == side.blocks[0].traits for block in side.blocks)
-            and not self.model.is_read_by_others(side)
+            and not (side.structure or side.varying or self.model.is_read_by_others(side))
             and name in self.model.hierarchy
             and self.raw_name(name) == name
         }
@@ -83,26 +91,41 @@ class Tuned(Literal):
         """The node that holds each person's row less its mean."""
         return "departure" if self.swept or self.population.is_shifted else "raw"
 
-    def _trait_context(self, side: Side, k: int) -> dict[str, Any]:
-        at, node = self.population.positions(side)[k], f"{side.role.trait}[n, {k + 1}]"
-        column = self.order.index(at) + 1
-        shift = f"shift_{side.role.trait}[{k + 1}]" if side in self.swept.values() else None
-        mean = f"mean_person[n, {at + 1}]" if self.population.is_shifted else None
+    def _trait_context(self, latent: Latent, at: int, k: int) -> dict[str, Any]:
+        """One entry of the person vector: that at position `at`, which is of dimension k."""
+        persons, side, column = self.persons, self.population.owners[latent], self.order.index(at) + 1
+        shift = f"shift_{side.role.trait}[{k}]" if side in self.swept.values() else None
+        mean = None
+        if not latent.is_factor:
+            mean = f"({persons.expected(latent, k)})" if latent.causes or latent.mean != "zero" else None
+        elif self.population.is_shifted:
+            mean = f"mean_{self.population.level}[n, {persons.factor_column(latent, k)}]"
         departure = value = f"raw[n, {column}]"
         if at in self.non_centred:
-            group = f"{self.use('group')}[n], " if self.model.groups else ""
-            value = f"inprod(L[{group}{column}, 1:{column}], {self._departure}[n, 1:{column}])"
+            value = f"inprod(L[{persons.group}{column}, 1:{column}], {self._departure}[n, 1:{column}])"
             value = f"{mean} + {value}" if mean else value
         elif mean:
             departure += f" - {mean}"
         return {
-            "node": node,
-            "in_cells": f"{self.in_cells(side.role.trait)}[n, {k + 1}]",
+            "node": persons.node(latent, k),
+            "in_cells": persons.node(latent, k, self.in_cells(latent.name)),
             "value": value,
             "column": column,
             "departure": f"{departure} + {shift}" if shift else departure,
             "shift": shift,
+            "precision": None if latent.is_factor else persons.precision(latent, k),
         }
+
+    def _sum_nodes(self, side: Side) -> dict[str, list[str]]:
+        """Each sum of traits that cells without slopes look up, with its terms."""
+        name, nodes = side.role.trait, {}
+        for occasion in self.population.times if f"{name}_column" in self.names.used else ():
+            n = "n" if occasion is None else f"n, {occasion + 1}"
+            for at, row in enumerate(_sums(self.layout.loadings[side.role]), 1):
+                nodes[f"{name}_sum[{n}, {at}]"] = [
+                    f"{self.in_cells(name)}[{n}, {k + 1}]" for k in np.flatnonzero(row)
+                ]
+        return nodes
 
     def _sweep_context(self, side: Side) -> dict[str, str]:
         slopes = side.blocks[0].traits[0].slopes
@@ -114,35 +137,38 @@ class Tuned(Literal):
         }
 
     def context(self) -> dict[str, Any]:
-        sides = self.model.sides
-        traits = [self._trait_context(side, k) for side in sides for k in range(len(side.dimensions))]
-        prior, loose = self.model.priors[self.population.matrix], self.non_centred
-        sums = {
-            f"{side.role.trait}_sum[n, {at}]": [
-                f"{self.in_cells(side.role.trait)}[n, {k + 1}]" for k in np.flatnonzero(row)
-            ]
-            for side in sides
-            for at, row in enumerate(_sums(side), 1)
-        }
-        swept = {name: self._sweep_context(side) for name, side in self.swept.items()}
-        return super().context() | {
+        population, context, loose = self.population, super().context(), self.non_centred
+        traits = [
+            self._trait_context(latent, at, k + 1)
+            for latent, entries in population.entries.items()
+            for at, k in zip(entries.tolist(), latent.dimensions or [0], strict=True)
+        ]
+        prior = self.model.priors[population.matrix]
+        return context | {
             "traits": traits,
-            "centred": len(traits) - len(loose),
-            "sums": sums,
-            "swept": swept,
+            "centred": len(population.factors) - len(loose),
+            "sums": {
+                node: terms for side in self.model.sides for node, terms in self._sum_nodes(side).items()
+            },
+            "swept": {name: self._sweep_context(side) for name, side in self.swept.items()},
             "departure": self._departure,
             # The Wishart of the centred traits lacks the others' factors of the determinant of R.
             "g_shapes": [0.5 + (prior.df - len(loose)) / 2 * (at in loose) for at in range(len(traits))],
         }
 
     def trait(self, part: Part, side: Side, leaf: Trait) -> str:
-        # A look-up in place of inprod, so that a cell depends only on the traits that it loads on.
-        if leaf.dimension or len(side.dimensions) == 1 or (leaf.slopes and _sums(side)):
+        # Look-ups in place of inprod, so that a cell depends only on the traits that it loads on.
+        name, q = side.role.trait, self.layout.loadings[side.role]
+        if leaf.dimension or len(side.measured) == 1:
             return super().trait(part, side, leaf)
-        column = self.entry(part, self.use(f"{side.role.trait}_column"), None)
-        if _sums(side):
-            return self.of_person(part, f"{side.role.trait}_sum", column)
-        return self.term(part, side, leaf, column)
+        if leaf.slopes and _sums(q):
+            slots = range(1, int(q.sum(axis=1).max()) + 1)
+            columns = (self.entry(part, self.use(f"{name}_slot"), slot) for slot in slots)
+            return f"({' + '.join(self.term(part, side, leaf, column) for column in columns)})"
+        column = self.entry(part, self.use(f"{name}_column"), None)
+        return (
+            self.of_person(part, f"{name}_sum", column) if _sums(q) else self.term(part, side, leaf, column)
+        )
 
     def density(self, part: Part, first: str, *others: str) -> list[str]:
         y, j = part.name, self.cell
@@ -160,27 +186,30 @@ class Tuned(Literal):
         values = {
             "zero_person": np.zeros((len(self.design.group), len(self.model.population.labels))),
             "zero_item": np.zeros((len(items), len(self.model.hierarchy))),
-            "zero_row": np.zeros(self.design.shapes["Sigma_person"]),
+            "zero_row": np.zeros(self.design.shapes[self.population.matrix]),
             "trait_at": np.array(self.order) + 1,
             "group_size": np.bincount(self.design.group),
         }
-        for side in self.model.sides:
-            if side.qmatrix:
-                sums, rows = _sums(side), side.qmatrix.rows_for(items)
-                columns = [sums.index(row) if sums else row.index(1) for row in rows]
-                values[f"{side.role.trait}_column"] = np.array(columns) + 1
+        for role, q in self.layout.loadings.items():
+            sums, rows = _sums(q), map(tuple, q.tolist())
+            values[f"{role.trait}_column"] = (
+                np.array([sums.index(row) if sums else row.index(1) for row in rows]) + 1
+            )
+            # An item's own dimensions come first. In a slot that it does not need, its slope is 0.
+            values[f"{role.trait}_slot"] = np.argsort(-q, axis=1, kind="stable") + 1
         offered = super().offered()
-        for name in (part.name for part in self.parts):
+        for part in self.parts:
+            name, kinds = part.name, ["person", "item", "group", "occasion", *part.cells(self.design).columns]
             starts = np.arange(0, offered[f"N_{name}"], _ROW)
             counts = np.diff(starts, append=offered[f"N_{name}"])
             values |= {f"R_{name}": np.array(len(counts)), f"N_{name}": counts}
-            for key in (name, f"{name}_person", f"{name}_item", f"{name}_group"):
+            for key in offered.keys() & {name, *(f"{name}_{kind}" for kind in kinds)}:
                 values[key] = np.resize(offered[key], (len(counts), counts[0]))  # the padding is never read
         return offered | values
 
     def inits(self, start: Start) -> dict[str, np.ndarray]:
-        values = {"raw": start.person} | self.covariance_inits(
-            "person", self.by_group(start.person_covariance)
+        values = {"raw": start.person[:, self.order]} | self.covariance_inits(
+            self.population.level, self.by_group(self.factor_covariance(start))
         )
         if self.non_centred:
             del values["Omega_person"]
@@ -225,7 +254,7 @@ class Tuned(Literal):
         normals = [
             (
                 person[cohort.persons] - cohort.means(own := cohort.own(draw)).T,
-                self.population.covariance(np, own),
+                self.population.covariance(own),
             )
             for cohort in design.cohorts
         ]

@@ -33,13 +33,16 @@ class Density:
     def __init__(self, design: Design, guess: Start) -> None:
         self.design = design
         self.partition = Partition(design.model)
+        # The factors in the order of their coordinates: as the partition has them, and then the hidden ones.
+        rank = np.argsort(np.concatenate([self.partition.order, self.partition.hidden]))
+        self.factor_order = np.argsort(rank[design.population.factors])
         self.coefficients = {f"beta_{name}" for name in design.model.regressions}
         self.evidence = {}
         for name in design.model.hierarchy:
             at = design.population.positions(side := design.model.located[name])
             covariance = guess.person_covariance[np.ix_(at, at)]
             self.evidence[name] = LocationEvidence(design, side, guess.values, covariance)
-        self.redrawn_shape = self.partition.exact, len(design.group)
+        self.redrawn_shape = self.partition.redrawn, len(design.group)
         self.shapes = {name: np.shape(value) for name, value in self._coordinates(guess).items()}
         self.size = sum(map(math.prod, self.shapes.values()))
 
@@ -47,7 +50,8 @@ class Density:
         return np.concatenate([np.ravel(value) for value in self._coordinates(start).values()])
 
     def _coordinates(self, start: Start) -> dict[str, np.ndarray]:
-        design, order, rng = self.design, self.partition.order, np.random.default_rng([start.seed, 2])
+        design, rng = self.design, np.random.default_rng([start.seed, 2])
+        order = design.population.factors[self.factor_order]
         population = unconstrain(start.person_covariance[np.ix_(order, order)])
         coordinates = {design.population.matrix: np.tile(population, (len(design.cohorts), 1))}
         if self.evidence:
@@ -94,7 +98,7 @@ class _State:
         self.cohorts = [(persons, self._traits(persons)) for persons in everyone]
 
     def _add_covariance(self) -> None:
-        name, back = self.population.matrix, np.argsort(self.density.partition.order)
+        name, back = self.population.matrix, np.argsort(self.density.factor_order)
         by_group = [Covariance(row) for row in self.coordinates[name]]
         self.log_prior += sum(each.log_prior(self.model.priors[name], back) for each in by_group)
         matrices = [each.matrix[np.ix_(back, back)] for each in by_group]
@@ -106,16 +110,23 @@ class _State:
         Where only the priors set a scale, the coordinates are the slopes, means and coefficients as they
         are reported, since those are what the likelihood sees.
         """
-        scales = [scale for scale in self.design.layout.scales if name in scale.powers]
+        population, own = self.population, self.population.of_group(self.values, 0)
+        is_early = name in population.parameters  # so only the factors' variances are known
+        known = population.factors.tolist() if is_early else list(range(len(population.labels)))
+        scales = [
+            scale for scale in self.design.layout.scales if name in scale.powers and scale.reference in known
+        ]
         if not scales:
             return None
-        covariance = self.population.covariance(jnp, self.values)
-        variances = jnp.diag(covariance[0] if self.model.groups else covariance)
-        log_sd = 0.5 * jnp.log(variances[np.array([scale.reference for scale in scales])])
+        variances = jnp.diag(own[population.matrix] if is_early else population.covariance(own))
+        log_sd = 0.5 * jnp.log(variances[np.array([known.index(scale.reference) for scale in scales])])
         return log_sd @ np.array([scale.powers[name] for scale in scales])
 
     def _add_independent(self) -> None:
-        for name, variable in self.design.layout.independent.items():
+        variables = self.design.layout.independent
+        # Loadings and errors come first, since the traits' variances follow from them.
+        for name in sorted(variables, key=lambda name: name not in self.population.parameters):
+            variable = variables[name]
             coordinate, prior = self.coordinates[name], self.model.priors[name]
             if (by_column := self._log_unit(name)) is not None:
                 log_unit = by_column[np.nonzero(variable.free)[-1]]
@@ -169,7 +180,7 @@ class _State:
         for cohort in self.design.cohorts:
             share = len(cohort.persons) / len(self.design.group)
             own = self.population.of_group(self.values, cohort.group)
-            covariance += share * self.population.covariance(jnp, own)
+            covariance += share * self.population.covariance(own)
             mean += share * cohort.means(own).mean(axis=1)
         return covariance, mean
 

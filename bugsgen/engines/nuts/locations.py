@@ -15,30 +15,36 @@ class LocationEvidence:
     def __init__(self, design: Design, side: Side, guess: Values, covariance: np.ndarray) -> None:
         """`guess` and `covariance`, of this side's traits, are rough estimates."""
         self.role, self.panels = side.role, design.everyone.panels[side.role]
-        self.order = np.argsort(np.concatenate([panel.items for panel in self.panels]))
-        information = [
-            panel.observed.count * panel.approximation(np, guess, covariance)[1] for panel in self.panels
-        ]
+        self.items = np.concatenate([panel.rows.items for panel in self.panels])
+        by_row = np.concatenate(
+            [panel.observed.count * panel.approximation(np, guess, covariance)[1] for panel in self.panels]
+        )
+        self.shares = (by_row + 1e-9) / np.bincount(self.items, by_row + 1e-9)[self.items]
         # The data say nothing of the hierarchy's value for an item whose own is fixed or unused.
         informed = design.layout.item_variables[side.role.location.name].free
-        self.information = self._joined(np, information) * informed
+        self.information = np.bincount(self.items, by_row) * informed
         # A location errs by its own noise, and with the mean trait of the sample, which its dimension shares.
-        loadings = self._joined(np, [panel.loadings(guess) for panel in self.panels])
+        loadings = self._by_item(np, [panel.rows.loadings(guess) for panel in self.panels])
         shared = loadings @ np.linalg.cholesky(covariance / len(design.group))
         self.directions, sizes, _ = np.linalg.svd(shared * self.information[:, None] ** 0.5, False)
         self.stretch = np.sqrt(1 + sizes**2) - 1
 
-    def _joined(self, xp: Array, parts: list[Array]) -> Array:
-        return parts[0] if len(parts) == 1 else xp.concatenate(parts)[self.order]
+    def _by_item(self, xp: Array, by_row: list[Array]) -> Array:
+        """Each item's value, from the panels' rows. Those of several occasions count by their information."""
+        joined, count = xp.concatenate(by_row), len(self.information)
+        if len(self.items) == count:
+            return joined if len(by_row) == 1 else joined[np.argsort(self.items)]
+        return (np.equal.outer(np.arange(count), self.items) * self.shares) @ joined
 
     def centre(self, values: Values, covariance: Array, mean: Array) -> Array:
         """The locations that the item means imply, given the moments of this side's traits in the sample."""
         centres = [
             panel.approximation(jnp, values, covariance)[0]
-            - self.role.direction * panel.loadings(values) @ mean
+            - self.role.direction * panel.rows.loadings(values) @ mean
+            - panel.mean_offset(values)
             for panel in self.panels
         ]
-        return self._joined(jnp, centres)
+        return self._by_item(jnp, centres)
 
     def with_shared_error(self, errors: Array) -> Array:
         return errors + self.directions @ (self.stretch * (errors @ self.directions))

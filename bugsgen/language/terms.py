@@ -1,4 +1,4 @@
-"""`regress` and `group by` statements into terms."""
+"""`regress`, `group by`, `occasions by` and `dif` statements into terms."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,8 +8,8 @@ from lark import Token
 from bugsgen.errors import unknown
 from bugsgen.language.items import item_list
 from bugsgen.language.keys import one_of
-from bugsgen.language.syntax import Node, Source, number, text
-from bugsgen.model.structure import Dif, Regression, Term
+from bugsgen.language.syntax import Node, Source, number, positive, text
+from bugsgen.model.terms import Dif, Regression, Term
 
 
 def _label(value: Any) -> str:
@@ -27,6 +27,7 @@ def _levels(value: Any) -> tuple[str, ...]:
 _OPTIONS: dict[str, dict[str, Any]] = {
     "factor": {"ref": ("reference", _label), "levels": ("levels", _levels)},
     "numeric": {"centre": ("centre", number)},
+    "varying": {"centre": ("centre", number), "range": ("extent", positive)},
 }
 
 
@@ -70,8 +71,19 @@ def read_dif(source: Source, statement: Node, groups: Term | None) -> Dif:
     return dif
 
 
-def read_regression(source: Source, statement: Node, *, on_items: bool) -> Regression:
+def read_occasions(source: Source, statement: Node) -> Term:
+    term = read_term(source, "factor", statement.children)
+    if term.reference and not term.levels:
+        raise source.error(statement, "occasions have an order; state it, as in levels = [pre, post]")
+    return term
+
+
+def read_regression(
+    source: Source, statement: Node, *, on_items: bool, on_cells: bool
+) -> tuple[Regression, tuple[Term, ...]]:
+    """The terms whose coefficients all persons share, and those whose coefficients vary."""
     terms: dict[str, Term] = {}
+    varying: dict[str, Term] = {}
     residual = True
     for argument in statement.children[1:]:
         *key, value = argument.children
@@ -80,12 +92,19 @@ def read_regression(source: Source, statement: Node, *, on_items: bool) -> Regre
                 raise source.error(argument, "the only option of regress is residual = none, for items")
             residual = not source.checked(value, "residual", one_of(["none"]))
             continue
+        listed = terms
         if not isinstance(value, Token) and value.data == "applied":
+            if value.children[0] == "varying":
+                if not on_cells:
+                    raise source.error(
+                        value, "only a covariate of cells can vary, as in regress time on varying(x)"
+                    )
+                listed = varying
             term = read_term(source, value.children[0], value.children[1:])
         else:
             term = Term(source.checked(value, "a covariate", _label), source.place(value))
-        if terms.setdefault(term.column, term) is not term:
+        if listed.setdefault(term.column, term) is not term:
             raise source.error(value, f"'{term.column}' is listed twice")
-    if not terms:
+    if not (terms or varying):
         raise source.error(statement, f"name a covariate to regress {text(statement.children[0])} on")
-    return Regression(tuple(terms.values()), residual)
+    return Regression(tuple(terms.values()), residual), tuple(varying.values())

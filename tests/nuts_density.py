@@ -1,0 +1,46 @@
+"""The NUTS density against a model's own, through the Jacobian that JAX finds for the whole map."""
+
+import jax
+import numpy as np
+
+from bugsgen.engines.nuts import density as nuts_density
+from bugsgen.likelihood.starts import starts
+
+
+@jax.enable_x64(True)
+def density_gaps(design, log_joint, monkeypatch):
+    """The difference of the two at a few points, which is constant if they agree."""
+    points, layout = starts(design, 3, seed=1), design.layout
+    density, rows, locations = nuts_density.Density(design, points[0]), [], nuts_density.locations
+
+    def recorded(*arguments):
+        """A fixed item has a value in the hierarchy too, which no result holds."""
+        rows[:] = locations(*arguments)
+        return rows
+
+    monkeypatch.setattr(nuts_density, "locations", recorded)
+
+    def variables(both):
+        found = density.expand(both[: density.size], both[density.size :].reshape(density.redrawn_shape))
+        return found | ({"hierarchy": rows[0]} if rows else {})
+
+    def free(both):
+        masks = {key: each.free for key, each in layout.independent.items()}
+        masks |= {key: np.tril(np.ones(design.shapes[key], bool)) for key in layout.dims if "Sigma" in key}
+        sampled = {key: value for key, value in variables(both).items() if key not in design.model.located}
+        return jax.numpy.concatenate(
+            [(value[masks[key]] if key in masks else value).ravel() for key, value in sampled.items()]
+        )
+
+    evaluate = jax.jit(
+        lambda both: (density.log_density(both[: density.size]), variables(both), jax.jacfwd(free)(both))
+    )
+    gaps = []
+    for start in points:
+        rng = np.random.default_rng(start.seed)
+        noise = rng.standard_normal(density.redrawn_shape).ravel()
+        # Means, coefficients and DIF start at 0, where a wrong term of theirs would not show.
+        position = density.position(start) + rng.normal(0, 0.25, density.size)
+        ours, draw, jacobian = jax.device_get(evaluate(np.concatenate([position, noise])))
+        gaps.append(ours - noise @ noise / 2 - log_joint(draw) - np.linalg.slogdet(jacobian)[1])
+    return gaps
