@@ -44,27 +44,31 @@ def problem(name, persons):
     return model, bugsgen.simulate(model, seed=1).data
 
 
-@click.command(help=__doc__)
-@click.argument("names", nargs=-1, type=click.Choice(list(FAMILIES)))
-@click.option("--persons", default=300)
-@click.option("--seconds", default=40, help="A chain that has not reached an ESS of 200 stops after these.")
-@click.option("--method", "methods", type=click.Choice(list(METHODS)), multiple=True, default=list(METHODS))
-def main(names, persons, seconds, methods):
+def compared(problems, seconds, methods):
+    """A table of each problem on each engine. A chain stops at its engine's standard, or after `seconds`."""
     warnings.simplefilter("ignore")
 
     def measure(name, method):
         keys = {"chains": 1, "burnin": 300, "max_minutes": seconds / 60, "seed": 1, "progress": False}
         result = bugsgen.fit(*problems[name], **keys, **METHODS[method])
         ess = diagnose(result, PAPER).bulk.min()
-        return {"family": name, "method": method, "ess": ess, "rate": ess / result.attrs["cpu_seconds"]}
+        return {"model": name, "method": method, "ess": ess, "rate": ess / result.attrs["cpu_seconds"]}
 
-    problems = {name: problem(name, persons) for name in names or FAMILIES}
     with ThreadPoolExecutor(cpu_count()) as pool:
         futures = [pool.submit(measure, name, method) for name in problems for method in methods]
-    table = pd.DataFrame([each.result() for each in futures]).pivot(index="family", columns="method")
-    if {"literal", "tuned"} <= set(methods):
-        table["ratio", "tuned / literal"] = table["rate", "tuned"] / table["rate", "literal"]
-    click.echo(table.to_string(float_format="{:.3g}".format))
+    table = pd.DataFrame([each.result() for each in futures]).pivot(index="model", columns="method")
+    for method in set(methods) - {"literal"} if "literal" in methods else ():
+        table["ratio to literal", method] = table["rate", method] / table["rate", "literal"]
+    return table.to_string(float_format="{:.3g}".format)
+
+
+@click.command(help=__doc__)
+@click.argument("names", nargs=-1, type=click.Choice(list(FAMILIES)))
+@click.option("--persons", default=300)
+@click.option("--seconds", default=40, help="A chain that has not converged stops after these.")
+@click.option("--method", "methods", type=click.Choice(list(METHODS)), multiple=True, default=list(METHODS))
+def main(names, persons, seconds, methods):
+    click.echo(compared({name: problem(name, persons) for name in names or FAMILIES}, seconds, methods))
 
 
 if __name__ == "__main__":

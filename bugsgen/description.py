@@ -10,6 +10,7 @@ from bugsgen.data.reader import Tabular
 from bugsgen.errors import DataWarning, listing
 from bugsgen.families import FAMILIES
 from bugsgen.language.measurements import options_of
+from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.identification import constraints, doubts
 from bugsgen.likelihood.preparation import design_for
 from bugsgen.model.block import Block
@@ -29,7 +30,7 @@ def check(model: Model, data: Data | Tabular | None = None) -> str:
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # they are part of the text
         design = design_for(model, data)
     read = design.data
-    sections = [_describe(design.layout), str(read), _items(read), *_covariates(read)]
+    sections = [_describe(design), str(read), _items(read), *_covariates(read)]
     return "\n".join([*sections, *(f"Warning: {doubt}" for doubt in (*read.reading.doubts, *doubts(design)))])
 
 
@@ -77,8 +78,8 @@ def _covariates(data: Data) -> Iterator[str]:
         yield f"  {name}: {_codes(values) if np.isfinite(values).all() else listing(labels)}"
 
 
-def _describe(layout: Layout) -> str:
-    return "\n  ".join([f"{layout.model}\nIdentification", *constraints(layout)])
+def _describe(subject: Layout | Design) -> str:
+    return "\n  ".join([f"{subject.model}\nIdentification", *constraints(subject)])
 
 
 def catalogue() -> str:

@@ -31,6 +31,8 @@ CASES = {
     "group by sex; regress theta on ses; fix xi[i5] = 4",
     "cells": _PLAIN + "regress accuracy on x, mode; regress time on x",
     "varying": _PLAIN + "regress accuracy on varying(x); regress time on mode, varying(position), varying(x)",
+    "varying_slopes": _WAVES
+    + "time ~ lognormal(slopes=true); regress time on varying(position); group by sex",
     "censored": _WAVES + "accuracy ~ rasch; time ~ weibull(limit=100); regress time on varying(x)",
 }
 
@@ -68,6 +70,7 @@ def _columns(name, side, cells):
         ("cells", "time"): ([centred], []),
         ("varying", "accuracy"): ([centred], [from_least]),
         ("varying", "time"): ([on_screen, centred], [position, from_least]),
+        ("varying_slopes", "time"): ([], [position]),
         ("censored", "time"): ([centred], [from_least]),
     }.get((name, side), ([], []))
     return [np.reshape(each, (-1, len(cells))).T for each in found]
@@ -89,7 +92,8 @@ def _predictor(name, side, cells, draw):
         if _S in CASES[name]
         else THIRDS
     )
-    weights = np.c_[(q * np.nan_to_num(draw.get(slopes, 1)))[item], varying]
+    loadings = q * np.nan_to_num(draw.get(slopes, q))[:, : q.shape[1]]
+    weights = np.c_[loadings[item], varying]
     effects = shared @ draw.get(f"beta_{side}", np.zeros(0))
     return item, draw[location][item] + effects + sign * (weights * traits).sum(axis=1)
 

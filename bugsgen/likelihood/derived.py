@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from bugsgen.likelihood.design import Design
+from bugsgen.likelihood.shearing import sheared
 from bugsgen.model.layout import Layout
 from bugsgen.model.scales import rescaled, standardised
 
@@ -15,6 +16,8 @@ def reported(design: Design, draws: Mapping[str, np.ndarray]) -> Labelled:
     """Rescaled, with NaN for unused entries, and with what follows from them."""
     layout, population = design.layout, design.population
     values = {name: draws[name] for name in layout.dims if name in draws}
+    for side in population.sides:
+        values = sheared(design, side, values)
     values |= population.implied_moments(values) if population.implied else {}
     if layout.scales:
         reference = population.covariance(population.of_group(values, 0, axis=2))

@@ -8,6 +8,7 @@ from bugsgen.errors import DataError, ModelError, listing
 from bugsgen.language.agreement import dependence
 from bugsgen.likelihood.anchoring import anchor_lines
 from bugsgen.likelihood.design import Design
+from bugsgen.likelihood.shearing import open_coefficients
 from bugsgen.model.layout import Layout
 from bugsgen.model.model import Model
 from bugsgen.model.priors import RELATIVE, HalfT, unit_of
@@ -23,6 +24,7 @@ def check_identified(design: Design) -> None:
     _check_spreads(design)
     _check_covariates(design)
     _check_links(design)
+    _check_varying(design)
 
 
 def check_priors(layout: Layout) -> None:
@@ -100,6 +102,21 @@ def _check_covariates(design: Design) -> None:
         if side.varying:
             columns = np.column_stack(design.cell_columns(side)[-len(side.varying) :])
             _check_columns({"the intercept": np.ones(len(columns))}, columns, side.varying)
+
+
+def _check_varying(design: Design) -> None:
+    """Results part a varying coefficient from free slopes by its covariance, which must then be free."""
+    for side in design.model.sides:
+        for k in open_coefficients(design, side):
+            at = design.population.trait_positions(side)[:, [0, k]]
+            if not np.isin(at, design.population.factors).all() or len(side.slopes) > 1:
+                term = side.varying[k - len(side.measured)]
+                cause = (
+                    f"'{term.column}' is the same for everyone on an item, so its varying coefficient cannot"
+                )
+                raise DataError(
+                    f"{cause} be told from free slopes here; use a family without slopes", term.place
+                )
 
 
 def _of_persons(design: Design, side: Side | None) -> dict[str, np.ndarray]:
@@ -223,12 +240,14 @@ def doubts(design: Design) -> list[str]:
     return found
 
 
-def constraints(layout: Layout) -> list[str]:
-    """How the model is identified."""
+def constraints(subject: Layout | Design) -> list[str]:
+    """How the model is identified. A layout alone gives what does not depend on the data."""
+    layout = subject.layout if isinstance(subject, Design) else subject
     model, population = layout.model, layout.population
     traits = np.array(population.trait_labels)
     anchored = np.concatenate([layout.anchored(side) for side in model.sides])
     unpinned = np.concatenate([layout.unpinned(side) for side in model.sides])
+    measured = np.concatenate([layout.loadings[side.role].any(axis=0) for side in model.sides])
     specific = ~np.concatenate([population.takes_mean(side)[0] for side in model.sides])
     among = f" in the reference group, {layout.coords['group'][0]}" if model.groups else ""
     if model.occasions:
@@ -243,12 +262,15 @@ def constraints(layout: Layout) -> list[str]:
         f"the population mean is 0{among}{given}": traits[~anchored & ~specific],
         "the mean is 0 for everyone": traits[specific],
         "the fixed items set the origin, so the mean is free": traits[anchored],
-        "a loading is fixed, so the variance is free": traits[~unpinned],
+        "a loading is fixed, so the variance is free": traits[~unpinned & measured],
         f"every slope is free, so each draw is rescaled to a variance of 1{among}": traits[unpinned],
         f"every loading is free, so each draw is rescaled to a variance of 1{among}": np.array(loaded),
     }
     stated = [f"{listing(names)}: {text}" for text, names in lines.items() if len(names)]
     for side in model.sides:
+        for k in open_coefficients(subject, side) if isinstance(subject, Design) else ():
+            label, general = traits[population.trait_positions(side)[0, [k, 0]]]
+            stated.append(f"{label}: the slopes are free, so it is uncorrelated with {general}{among}")
         for number, label in enumerate(_column_meanings(model, side), 1):
             stated.append(f"x{number} of {side.role.name}: {label}")
     for name, dif in model.dif.items():

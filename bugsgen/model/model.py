@@ -1,5 +1,6 @@
 """A checked model: its sides, its structure and its priors."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,7 +13,16 @@ from bugsgen.model.head import Head
 from bugsgen.model.keys import DataKeys, SampleKeys
 from bugsgen.model.place import Place
 from bugsgen.model.population import Population
-from bugsgen.model.priors import PER_SD, Normal, Prior, covariance_prior, stated
+from bugsgen.model.priors import (
+    PER_SD,
+    RELATIVE,
+    LogNormal,
+    Normal,
+    PowerPrior,
+    Prior,
+    covariance_prior,
+    stated,
+)
 from bugsgen.model.side import Side
 from bugsgen.model.terms import Anchor, Dif, Regression, Term
 
@@ -142,8 +152,23 @@ class Model:
             )
         priors |= {f"dif_{name}": _DIF_PRIOR for name in self.dif}
         priors |= self.population.priors(paper=paper)
+        for side in self.sides:
+            priors |= self._specific_priors(side) if side.has_specifics and not paper else {}
         if scales := tuple(self.located[name].role.location_scale for name in self.hierarchy):
             priors["Sigma_item"] = covariance_prior(scales, paper=paper)
+        return priors
+
+    def _specific_priors(self, side: Side) -> dict[str, Prior]:
+        """Slopes on specific dimensions are weakly measured, and of either sign.
+
+        A prior mean of 1 would pull them to one value. If all are free, the dimensions' SDs only set the
+        width of their prior, and letting that fall to 0 would shrink them and make a funnel.
+        """
+        priors: dict[str, Prior] = dict.fromkeys(side.slopes, Normal(0, variance=2, unit=RELATIVE))
+        all_have_slopes = all(leaf.slopes for block in side.blocks for leaf in block.traits)
+        if all_have_slopes and not any(anchor.parameter in side.slopes for anchor in self.anchors):
+            usual = LogNormal(round(math.log(side.role.trait_scale), 2), variance=0.04)
+            priors[f"sigma_{side.role.trait}"] = PowerPrior(1, usual)
         return priors
 
     @cached_property

@@ -297,7 +297,8 @@ class Population(PersonVector):
             terms += [f"{weight} {spelled(cause.factor)}".removeprefix("1 ")] * (cause.weight != 0)
         dimensions = latent.dimensions or range(1)
         spread = f"sigma_{latent.name}[{'g,' if self.groups else ''}k]"
-        return f"{spelled(latent)} ~ Normal({' + '.join(terms) or 0}, SD {spread}), for k in {dimensions.start + 1}:{dimensions.stop}"
+        law = f"Normal({' + '.join(terms) or 0}, SD {spread})"
+        return f"{spelled(latent)} ~ {law}, for k in {dimensions.start + 1}:{dimensions.stop}"
 
 
 def _per_reach(prior: Normal, reach: float) -> Normal:

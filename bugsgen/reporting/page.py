@@ -73,7 +73,7 @@ def _fit_context(posterior: Posterior) -> dict[str, Any]:
         "shape": (posterior.chains, posterior.length),
         "data": str(design.data),
         "model": str(design.model),
-        "constraints": constraints(design.layout),
+        "constraints": constraints(design),
         "doubts": data_doubts(design.model, design.data) + doubts(design) + reversed_items(posterior.result),
         "tables": tables,
         "flagged_shares": {name.removeprefix("flagged_"): share for name, share in flags.mean().items()},
