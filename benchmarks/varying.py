@@ -22,7 +22,8 @@ data { person = ID; item = item; response = y; time = RT; time_unit = seconds }"
 SCRIPT = """library(LNIRT); set.seed(1); read <- function(file) as.matrix(read.csv(file))
 fit <- LNIRTQ(RT = read("logT.csv"), Y = read("Y.csv"), XG = 3000); kept <- 301:3000
 write.csv(row.names = FALSE, file = "persons.csv", fit$Mtheta)
-write.csv(row.names = FALSE, file = "draws.csv", cbind(matrix(fit$MSP[kept, , ], 2700), fit$MAB[kept, , 3]))"""
+draws <- cbind(matrix(fit$MSP[kept, , ], 2700), fit$MAB[kept, , 3])
+write.csv(row.names = FALSE, file = "draws.csv", draws)"""
 
 
 def simulated(persons=260, items=40):
@@ -74,9 +75,8 @@ def main(data):
     for name, draws in ours.items():
         gaps = abs(draws.mean(axis=0) - theirs[name].mean(axis=0))
         in_sds = gaps / draws.std(axis=0)
-        click.echo(
-            f"{name}: median gap {np.median(gaps):.3f}, or {np.median(in_sds):.1f} SD; most {in_sds.max():.1f} SD"
-        )
+        typical = f"{np.median(gaps):.3f}, or {np.median(in_sds):.1f} SD"
+        click.echo(f"{name}: the median gap is {typical}, and the largest {in_sds.max():.1f} SD")
     changes = (speeds - speeds.mean(axis=1, keepdims=True) for speeds in (our_speeds, their_speeds))
     for name, pair in (("speeds", (our_speeds, their_speeds)), ("changes of speed", changes)):
         click.echo(f"The persons' {name} correlate {np.corrcoef(*map(np.ravel, pair))[0, 1]:.3f}")

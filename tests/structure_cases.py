@@ -17,7 +17,7 @@ _Q = "qmatrix Q { a: i1 .. i4; b: i5 .. i8; c: i9 .. i12 }\n"
 _S = "qmatrix S { a: i1 .. i4; b: i5 .. i8 }\n"
 _PLAIN, _WAVES = "accuracy ~ rasch; time ~ lognormal\n", "occasions by wave\n"
 CASES = {
-    "higher_order": _Q + "accuracy ~ rasch(Q); time ~ lognormal; structure theta ~ higher_order",
+    "higher_order": _Q + "accuracy ~ rasch(Q); time ~ lognormal(Q); structure tau ~ higher_order",
     "higher_order_groups": _Q
     + "accuracy ~ twopl(Q); time ~ lognormal(Q); group by sex; regress theta on ses\n"
     "structure theta ~ higher_order; structure tau ~ higher_order",
@@ -59,6 +59,16 @@ def table(name, persons=30, missing=0.1, seed=0, misfit=False):
 
 def case(name, **keys):
     return bugsgen.parse(_HEAD + CASES[name]), table(name, **keys)
+
+
+def as_table(data, side):
+    """A side's cells, by their labels."""
+    cells = data.cells[side]
+    labels = {"id": np.array(data.persons)[cells.person], "item": np.array(data.items)[cells.item]}
+    labels |= {"wave": np.array(data.occasions)[cells.occasion]} if data.occasions else {}
+    return pd.DataFrame(
+        {"value": cells.value, **cells.columns}, pd.MultiIndex.from_frame(pd.DataFrame(labels))
+    )
 
 
 def _columns(name, side, cells):

@@ -146,7 +146,9 @@ _TELLING = ("poisson", "many_trials", "graded", "partial_credit", "anchored", "c
     "name", [pytest.param(name, marks=[pytest.mark.telling] * (name in _TELLING)) for name in CASES]
 )
 def test_the_engines_agree_on_data_that_the_model_does_not_fit(name):
-    model, data = case(name, persons=60, misfit=True)
+    model, data = case(name, persons=200 if name in ("twopl", "groups") else 60, misfit=True)
+    if name == "noncompensatory":  # one by one, Gibbs steps take hours over a variance near 0
+        model = bugsgen.parse(f"{model.source}\nprior Sigma_person ~ inv_wishart(2, df=7)")
     assert_same_posterior(*(bugsgen.fit(model, data, **keys) for keys in LONG.values()))
 
 

@@ -1,9 +1,12 @@
 """The suite that families pass, over every structure and covariate of cells."""
 
+import re
+
 import numpy as np
+import pandas as pd
 import pytest
 from nuts_density import density_gaps
-from structure_cases import CASES, case, log_likelihood, log_population, log_priors
+from structure_cases import CASES, as_table, case, log_likelihood, log_population, log_priors
 from support import LONG, as_reported, assert_same_posterior, result_from, start_draw
 from test_targets import execute, require, stanc
 
@@ -98,10 +101,10 @@ def test_stanc_takes_it_without_a_warning(tmp_path, name):
     assert stanc(tmp_path / "model.stan") == (0, "")
 
 
-def collected(folder, name, to, tuned=False, data=None, **lengths):
+def collected(folder, name, to, tuned=False, **lengths):
     """collect accepts a run only if the tool's deviance is ours."""
     require(to)
-    model, frame = data or case(name)
+    model, frame = case(name)
     bugsgen.generate(model, to, tuned=tuned, output=folder, data=frame, chains=1, seed=1, **lengths)
     execute(folder, to)
     return bugsgen.collect(folder)
@@ -111,6 +114,7 @@ def collected(folder, name, to, tuned=False, data=None, **lengths):
 @pytest.mark.parametrize("tuned", [False, True])
 def test_jags_runs_it_with_our_deviance(tmp_path, name, tuned, monkeypatch):
     monkeypatch.setattr("bugsgen.targets.tuned._ROW", 50)
+    monkeypatch.setattr("bugsgen.targets.centring._MANY_PERSONS", 0)
     result = collected(tmp_path, name, "jags", tuned, burnin=20, draws=10)
     assert np.isfinite(bugsgen.summary(result)["mean"]).all()
 
@@ -139,3 +143,103 @@ def test_every_table_comes_from_a_saved_result(name, tmp_path):
     again = bugsgen.score(tmp_path / "fit.nc", frame[frame["id"] < 4])
     assert list(again.columns) == list(tables["persons"].columns)
     assert list(again.index) == ["1", "2", "3"]
+
+
+TRUE_VALUES = {
+    "a": "lognormal(0.1, sd=0.2)",
+    "phi": "lognormal(0, sd=0.2)",
+    "omega": "lognormal(0.6, sd=0.2)",
+    "shape": "lognormal(1, sd=0.2)",
+    "mu_xi": "4",
+    "loading_theta": "lognormal(0, sd=0.1)",
+    "loading_tau": "lognormal(0, sd=0.1)",
+    "sigma_theta": "0.6",
+    "sigma_tau": "0.25",
+    "mu_theta_slope": "0.2",
+    "mu_tau_slope": "0.05",
+}
+COVARIATES = {"ses": "normal(10, sd=1)", "sex": "F, M", "x": "5, 5.5, 6, 6.5, 7", "mode": "paper, screen"}
+
+
+def experiment(name, persons):
+    """The case's settled model, with a true value for everything that it has."""
+    settled = design_for(*case(name))
+    model, population = settled.model, settled.population
+    lines = [f"{key} = {TRUE_VALUES.get(key, 'normal(0.2, sd=0.2)')}" for key in settled.layout.independent]
+    lines += [f"var({key}) = {0.8 if key == 'd' else 0.2}" for key in model.hierarchy]
+    lines += ["cor(d, xi) = -0.3"] * (len(model.hierarchy) == 2)
+    usual = np.array([1 if "theta" in label else 0.4 for label in population.labels]) / population.reaches
+    spreads = usual[population.factors]
+    covariance = np.outer(spreads, spreads) * (0.3 + 0.7 * np.eye(len(spreads)))
+    lines += [
+        f"{population.matrix} = {np.broadcast_to(covariance, settled.shapes[population.matrix]).tolist()}"
+    ]
+    used = {term.column for term in model.person_terms + model.all_cell_terms}
+    lines += [f"covariate({key}) = {value}" for key, value in COVARIATES.items() if key in used]
+    return standalone(model) + f"simulate {{ persons = {persons}; missing = 0.1; {'; '.join(lines)} }}"
+
+
+@every_case
+@pytest.mark.parametrize("is_long", [False, True])
+def test_simulated_data_are_read_back_and_suit_the_model(name, is_long, tmp_path):
+    text = experiment(name, 20)
+    model = bugsgen.parse(text if is_long else text.replace('item = "item"', ""))
+    drawn = bugsgen.simulate(model, seed=1, output=tmp_path / "s.csv")
+    read = design_for(bugsgen.load(tmp_path / "s.model.irt"), None).data
+    for side in read.cells:
+        pd.testing.assert_frame_equal(*(as_table(data, side).sort_index() for data in (read, drawn.data)))
+
+
+@pytest.mark.slow
+@every_case
+def test_a_study_recovers_the_true_values(name, tmp_path):
+    keys = {"engine": "nuts", "chains": 2, "burnin": 200, "draws": 300, "workers": 1, "progress": False}
+    model, seed = bugsgen.parse(experiment(name, 400)), list(CASES).index(name)
+    found = bugsgen.study(model, tmp_path, replications=4, seed=seed, **keys).recovery
+    coverage = found.groupby("level")["coverage"].mean()
+    print(name, coverage.to_dict())
+    assert coverage["person"] == pytest.approx(0.95, abs=0.02)
+    assert coverage.min() >= 0.8
+    assert (found.query("level == 'person'")["correlation"] > 0.25).all()
+
+
+_SHAPES = """
+qmatrix Q { a: i1 .. i5; b: i6 .. i10; c: i11 .. i15; e: i16 .. i20 }
+model one { time ~ lognormal }
+model correlated { time ~ lognormal(Q) }
+model higher_order { time ~ lognormal(Q); structure tau ~ higher_order }
+model bifactor { time ~ lognormal(Q, slopes=true); structure tau ~ bifactor }
+model varying { time ~ lognormal; regress time on varying(position) }
+"""
+_COURSES = """
+items i1 .. i6; time ~ lognormal; occasions by wave, levels = [0, 1, 2, 3, 4]
+model occasions { }
+model growth { structure tau ~ growth }
+"""
+GENERATORS = {
+    "correlated": (
+        _SHAPES,
+        "var(tau) = 0.2; cor(tau, tau) = 0.2; cor(tau[a], tau[b]) = 0.8; cor(tau[c], tau[e]) = 0.8",
+    ),
+    "higher_order": (_SHAPES, "loading_tau = 0.3, 0.4, 0.5, 0.2; sigma_tau = 0.25"),
+    "bifactor": (_SHAPES, "var(tau[general]) = 0.2; sigma_tau = 0.3; phi = normal(0.8, sd=0.4)"),
+    "varying": (_SHAPES, "var(tau) = 0.2; cor(tau, tau) = -0.3"),
+    "occasions": (_COURSES, "var(tau) = 0.2; cor(tau, tau) = 0.6; mu_person = 0.3, 0, 0.4, 0.1"),
+    "growth": (_COURSES, "Sigma_factor = [[0.2, 0], [0, 0.01]]; mu_tau_slope = 0.1; sigma_tau = 0.15"),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", GENERATORS)
+def test_compare_picks_the_structure_that_generated_the_data(name):
+    models, truth = GENERATORS[name]
+    text = f"{models}simulate {{ persons = 400; mu_xi = 4; var(xi) = 0.2; omega = 2; {truth} }}"
+    data, keys = bugsgen.simulate(bugsgen.parse(text, name), seed=1).data, {"chains": 2, "draws": 300}
+    rivals = re.findall(r"model (\w+)", models)
+    fits = [
+        bugsgen.fit(bugsgen.parse(text, each), data, engine="nuts", seed=1, progress=False, **keys)
+        for each in rivals
+    ]
+    table = bugsgen.compare(fits)
+    print(table[["elpd_diff", "se_diff", "integration_error"]])
+    assert table.index[0] == name

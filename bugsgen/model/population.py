@@ -139,6 +139,10 @@ class Population(PersonVector):
                 direct = direct + (placing @ own[f"beta_{name}"].T) @ covariates[name].T
         return direct + self.causes(own) @ direct[..., self.factors, :] if self.is_structured else direct
 
+    def errors(self, values: Values, persons: np.ndarray) -> np.ndarray:
+        """Person vectors, as (person, entry), less their causes."""
+        return persons - persons[:, self.factors] @ self.causes(values).T
+
     def covariance(self, own: Values) -> Array:
         """That of the person vector, as (..., entry, entry)."""
         if not self.is_structured:

@@ -32,14 +32,14 @@ def non_centred(design: Design) -> Iterator[int]:
     """Positions in the person vector: speeds first, and within a side the best measured first.
 
     Each side's best measured trait stays centred. An inverse Wishart keeps remainders from becoming small,
-    so under it only a trait with a single item needs this.
+    so under it only a trait with a single item needs this. Over occasions it costs as much as it gains.
     """
-    model = design.model
+    model, population = design.model, design.population
     may_be_small = (
-        isinstance(model.priors[design.population.matrix], HuangWand) and len(design.group) >= _MANY_PERSONS
+        isinstance(model.priors[population.matrix], HuangWand) and len(design.group) >= _MANY_PERSONS
     )
     for side in reversed(model.sides):
-        worth = _worth(design, side)
+        worth = np.empty(0) if side.structure or model.occasions else _worth(design, side)
         for dimension in np.argsort(-worth, kind="stable")[1:].tolist():
             if worth[dimension] < (_FEW_ITEMS if may_be_small else _ONE_ITEM):
-                yield int(design.population.positions(side)[dimension])
+                yield int(population.positions(side)[dimension])

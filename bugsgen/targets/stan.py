@@ -157,9 +157,7 @@ class Stan(Printer):
         factors = start.person[:, population.factors]
         values = {"z": np.linalg.solve(root, factors.T).T, f"L_{population.level}": self.by_group(root)}
         if population.is_structured:
-            errors = (start.person - factors @ population.causes(start.values).T)[
-                :, StanPersons(population).errors
-            ]
+            errors = population.errors(start.values, start.person)[:, StanPersons(population).errors]
             values["z_error"] = errors / (errors.std(axis=0) + 1e-3)
         if self.model.hierarchy:
             values["L_item"] = np.linalg.cholesky(start.item_covariance)

@@ -9,10 +9,12 @@ import numpy as np
 from bugsgen.likelihood.starts import Start
 from bugsgen.model.expressions import Trait
 from bugsgen.model.head import Head
+from bugsgen.model.priors import HalfT, Normal, spell
 from bugsgen.model.response_heads import Asymptotes, Conjunctive, Cumulative, Softmax
 from bugsgen.model.side import Side
 from bugsgen.model.structure import Latent
 from bugsgen.model.time_heads import GammaTime, Weibull
+from bugsgen.model.variable import Variable
 from bugsgen.targets.bugs import Literal, glm_approximates, precision
 from bugsgen.targets.centring import non_centred
 from bugsgen.targets.parts import Part
@@ -43,20 +45,37 @@ class Tuned(Literal):
     cell = "r, j"
     jags_modules = ("glm",)
 
+    @property
+    def _is_all_in_glm(self) -> bool:
+        return not any(_is_outside_glm(block.head) for side in self.model.sides for block in side.blocks)
+
     @cached_property
     def non_centred(self) -> list[int]:
-        """Their regressions need glm too, and the choice needs the data. Each makes an iteration dearer, so
-        there are none where structures or occasions add entries.
+        """The factors that are regressions on others. Those need glm too, and the choice needs the data."""
+        return list(non_centred(self.design)) if self.design and self._is_all_in_glm else []
+
+    @cached_property
+    def expanded(self) -> dict[str, HalfT]:
+        """The errors' SDs that are half-t, with that prior. Such an error is a free scale times a raw value.
+
+        With a normal scale and a gamma precision of the raw values, the SD is half-t (Gelman 2006). A step
+        in the scale moves every person at once, and one in the precision serves well measured errors.
         """
-        heads = [block.head for side in self.model.sides for block in side.blocks]
-        if (
-            not self.design
-            or self.population.is_structured
-            or self.model.occasions
-            or any(map(_is_outside_glm, heads))
-        ):
-            return []
-        return list(non_centred(self.design))
+        priors = {name: self.model.priors[name].sampled() for name in self.population.parameters_of("sigma")}
+        half_t = {
+            name: prior for name, (power, prior) in priors.items() if power == 1 and isinstance(prior, HalfT)
+        }
+        return half_t if self._is_all_in_glm else {}
+
+    def variable_context(self, name: str, variable: Variable) -> dict[str, Any]:
+        context = super().variable_context(name, variable)
+        if prior := self.expanded.get(name):
+            scale = self.distribution(Normal(0, float(spell(prior.scale**2))))
+            count = len(self.population.parameters[name])
+            persons = f"{self.use('group_size')}[i]" if self.model.groups else "N"
+            context["derived"] = []
+            context["expanded"] = {"scale": scale, "shape": prior.df / 2, "count": f"{count} * {persons}"}
+        return context
 
     @cached_property
     def order(self) -> list[int]:
@@ -66,7 +85,7 @@ class Tuned(Literal):
 
     @property
     def bookkeeping(self) -> list[str]:
-        return ["row_deviance"] if self.non_centred else []
+        return ["row_deviance"] * bool(self.non_centred) + [f"{name}_deviance" for name in self.expanded]
 
     @cached_property
     def swept(self) -> dict[str, Side]:
@@ -103,6 +122,9 @@ class Tuned(Literal):
         departure = value = f"raw[n, {column}]"
         if at in self.non_centred:
             value = f"inprod(L[{persons.group}{column}, 1:{column}], {self._departure}[n, 1:{column}])"
+            value = f"{mean} + {value}" if mean else value
+        elif not latent.is_factor and f"sigma_{latent.name}" in self.expanded:
+            value = f"sigma_{latent.name}_scale[{persons.group}{persons.within(latent, k)}] * {value}"
             value = f"{mean} + {value}" if mean else value
         elif mean:
             departure += f" - {mean}"
@@ -153,7 +175,7 @@ class Tuned(Literal):
             "swept": {name: self._sweep_context(side) for name, side in self.swept.items()},
             "departure": self._departure,
             # The Wishart of the centred traits lacks the others' factors of the determinant of R.
-            "g_shapes": [0.5 + (prior.df - len(loose)) / 2 * (at in loose) for at in range(len(traits))],
+            "g_shapes": [0.5 + (prior.df - len(loose)) / 2 * (at in loose) for at in population.factors],
         }
 
     def trait(self, part: Part, side: Side, leaf: Trait) -> str:
@@ -187,7 +209,8 @@ class Tuned(Literal):
             "zero_person": np.zeros((len(self.design.group), len(self.model.population.labels))),
             "zero_item": np.zeros((len(items), len(self.model.hierarchy))),
             "zero_row": np.zeros(self.design.shapes[self.population.matrix]),
-            "trait_at": np.array(self.order) + 1,
+            "trait_at": np.searchsorted(self.population.factors, self.order[: len(self.population.factors)])
+            + 1,
             "group_size": np.bincount(self.design.group),
         }
         for role, q in self.layout.loadings.items():
@@ -212,11 +235,18 @@ class Tuned(Literal):
             self.population.level, self.by_group(self.factor_covariance(start))
         )
         if self.non_centred:
-            del values["Omega_person"]
+            del values[f"Omega_{self.population.level}"]
             values |= self._regression_inits(start)
         if self.model.hierarchy:
             values |= self.covariance_inits("item", start.item_covariance)
         values |= self.location_inits(start) | self.independent_inits(start)
+        errors = self.population.errors(start.values, start.person)
+        for name in self.expanded:
+            del values[f"{name}_inv2_rate"]
+            values[f"{name}_scale"] = np.ones(values[f"{name}_inv2"].shape)
+            for latent in self.population.parameters[name]:
+                at = self.population.entries[latent]
+                values["raw"][:, np.argsort(self.order)[at]] = errors[:, at]
         for name, side in self.swept.items():
             values[f"{name}_flat"] = values.pop(name) + (
                 np.log(start.values["shape"]) if _is_gamma(side) else 0
@@ -226,18 +256,21 @@ class Tuned(Literal):
 
     def _regression_inits(self, start: Start) -> dict[str, np.ndarray]:
         """The start's persons and covariance, as person = L raw."""
-        order, centred = len(self.order), len(self.order) - len(self.non_centred)
-        covariance = start.person_covariance[np.ix_(self.order, self.order)]
+        order = len(self.population.factors)
+        factors, centred = self.order[:order], order - len(self.non_centred)
+        covariance = start.person_covariance[np.ix_(factors, factors)]
         factor = np.linalg.cholesky(covariance)
         factor[:, :centred] = factor[:, :centred] @ np.linalg.inv(factor[:centred, :centred])
-        groups, is_centred = self.design.shapes["Sigma_person"][:-2], np.arange(order) < centred
+        groups, is_centred = self.design.shapes[self.population.matrix][:-2], np.arange(order) < centred
 
         def for_groups(value: np.ndarray, unused: Any = False) -> np.ndarray:
             shape = (*groups, *value.shape)
             return np.ma.masked_array(np.broadcast_to(value, shape), np.broadcast_to(unused, shape))
 
         return {
-            "raw": np.linalg.solve(factor, start.person[:, self.order].T).T,
+            "raw": np.hstack(
+                [np.linalg.solve(factor, start.person[:, factors].T).T, start.person[:, self.order[order:]]]
+            ),
             "Omega_raw": for_groups(precision(covariance[:centred, :centred])),
             "L": for_groups(factor, is_centred[:, None] | ~np.tri(order, k=-1, dtype=bool)),
             "remainder_sd": for_groups(np.diag(factor), is_centred),
@@ -261,7 +294,9 @@ class Tuned(Literal):
         if model.hierarchy:
             centred = [draw[self.raw_name(name)] - design.item_means(draw, name) for name in model.hierarchy]
             normals.append((np.column_stack(centred), draw["Sigma_item"]))
-        total = super().extra_deviance(draw) + np.sum(draw.get("row_deviance", 0))
+        total = super().extra_deviance(draw) + sum(
+            np.sum(draw[name]) for name in draw if name.endswith("_deviance")
+        )
         if (
             "s" in draw.keys() - self.layout.dims.keys()
         ):  # by which folders from version 0.2 scaled their traits
