@@ -18,6 +18,7 @@ from bugsgen.model.family import ACCURACY, TIME, Family
 from bugsgen.model.layout import Layout
 from bugsgen.model.model import Model
 from bugsgen.model.priors import stated
+from bugsgen.structures import STRUCTURES
 from bugsgen.tables import to_number
 
 _MOST_CODES = 10  # to be listed one by one
@@ -83,10 +84,12 @@ def _describe(subject: Layout | Design) -> str:
 
 
 def catalogue() -> str:
-    """Each family with its options, equation, parameters and default priors."""
-    return "\n".join(
-        _entry(each) for each in sorted(FAMILIES.values(), key=lambda each: (each.role.name, each.name))
-    )
+    """Each family with its options, equation, parameters and default priors; and then each structure."""
+    families = sorted(FAMILIES.values(), key=lambda each: (each.role.name, each.name))
+    structures = [
+        f"structure theta ~ {name} (or tau)\n    {each.summary}\n" for name, each in STRUCTURES.items()
+    ]
+    return "\n".join([*map(_entry, families), *structures])
 
 
 def _entry(family: Family) -> str:

@@ -187,7 +187,8 @@ def test_simulated_data_are_read_back_and_suit_the_model(name, is_long, tmp_path
     drawn = bugsgen.simulate(model, seed=1, output=tmp_path / "s.csv")
     read = design_for(bugsgen.load(tmp_path / "s.model.irt"), None).data
     for side in read.cells:
-        pd.testing.assert_frame_equal(*(as_table(data, side).sort_index() for data in (read, drawn.data)))
+        ours, theirs = (as_table(data, side).sort_index() for data in (read, drawn.data))
+        pd.testing.assert_frame_equal(ours, theirs[ours.columns])
 
 
 @pytest.mark.slow

@@ -61,13 +61,19 @@ class Persons:
     linear term (P m)_e + evidence.linear - P_et t. The integral over e follows from those two.
     """
 
-    def __init__(self, xp: ModuleType, cohort: Cohort, partition: Partition, values: Values) -> None:
+    def __init__(
+        self, xp: ModuleType, cohort: Cohort, partition: Partition, values: Values, inverse_root: Array = None
+    ) -> None:
+        """`inverse_root`, of the Cholesky factor of the traits' covariance, spares work if a caller has it."""
         self.xp, self.cohort, self.partition = xp, cohort, partition
         self.own, order = cohort.own(values), partition.order
         self.covariance = cohort.model.population.covariance(self.own)
-        spread = Shared(xp, self.covariance[np.ix_(order, order)])
-        self.precision = spread.inverse_root.T @ spread.inverse_root
-        self._log_constant = spread.log_scales.sum() - 0.5 * partition.remaining * math.log(2 * math.pi)
+        if inverse_root is None:
+            inverse_root = Shared(xp, self.covariance[np.ix_(order, order)]).inverse_root
+        self.precision = inverse_root.T @ inverse_root
+        self._log_constant = xp.log(xp.diag(inverse_root)).sum() - 0.5 * partition.remaining * math.log(
+            2 * math.pi
+        )
         self.pull: Array = np.zeros((len(order), 1))  # P m
         if cohort.model.population.is_shifted:
             means = cohort.means(self.own)[order]

@@ -36,8 +36,8 @@ class Covariance:
         log_left = math.log(2) - jnp.logaddexp(partial, -partial)
         log_size = log_sd[:, None] + log_left @ below.T
         factor = (jnp.tanh(partial) + np.eye(order)) * jnp.exp(log_size)
-        inverse = solve_triangular(factor, jnp.eye(order), lower=True)
-        self.matrix, self.precision = factor @ factor.T, inverse.T @ inverse
+        self.inverse_root = solve_triangular(factor, jnp.eye(order), lower=True)
+        self.matrix, self.precision = factor @ factor.T, self.inverse_root.T @ self.inverse_root
         self.half_log_determinant = log_sd.sum() + log_left.sum()
         # Lewandowski, Kurowicka and Joe (2009) give the powers for the partial correlations.
         self.log_jacobian = (order + 1) * log_sd.sum() + (log_left * (order - np.arange(order))).sum()

@@ -91,18 +91,22 @@ class _State:
         }
         self.values: dict[str, Array] = {}
         self.log_prior: Array = 0.0  # of the item and population parameters, with every log Jacobian
-        self._add_covariance()
+        by_group = self._add_covariance()
         self._add_independent()
         self._add_locations()
-        everyone = [Persons(jnp, cohort, density.partition, self.values) for cohort in self.design.cohorts]
-        self.cohorts = [(persons, self._traits(persons)) for persons in everyone]
+        self.cohorts = []
+        for cohort, factors in zip(self.design.cohorts, by_group, strict=True):
+            known = None if self.population.is_structured else factors.inverse_root
+            persons = Persons(jnp, cohort, density.partition, self.values, known)
+            self.cohorts.append((persons, self._traits(persons)))
 
-    def _add_covariance(self) -> None:
+    def _add_covariance(self) -> list[Covariance]:
         name, back = self.population.matrix, np.argsort(self.density.factor_order)
         by_group = [Covariance(row) for row in self.coordinates[name]]
         self.log_prior += sum(each.log_prior(self.model.priors[name], back) for each in by_group)
         matrices = [each.matrix[np.ix_(back, back)] for each in by_group]
         self.values[name] = jnp.stack(matrices) if self.model.groups else matrices[0]
+        return by_group
 
     def _log_unit(self, name: str) -> Array | None:
         """The log of what each column of a variable's coordinates is multiplied by, if it is.
