@@ -10,8 +10,9 @@ from bugsgen.data.reader import Tabular
 from bugsgen.errors import DataWarning, listing
 from bugsgen.families import FAMILIES
 from bugsgen.language.measurements import options_of
+from bugsgen.likelihood.constraints import constraints
 from bugsgen.likelihood.design import Design
-from bugsgen.likelihood.identification import constraints, doubts
+from bugsgen.likelihood.identification import doubts
 from bugsgen.likelihood.preparation import design_for
 from bugsgen.model.block import Block
 from bugsgen.model.family import ACCURACY, TIME, Family

@@ -4,12 +4,14 @@ import re
 import shlex
 import shutil
 
+import numpy as np
 import pytest
 from support import ROOT
 
 import bugsgen
 from bugsgen.families import FAMILIES
 from bugsgen.language.loader import load_all
+from bugsgen.structures import STRUCTURES
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/*/README.md")]
@@ -52,3 +54,19 @@ def test_the_contributors_family_works_from_its_one_file(monkeypatch):
     data = bugsgen.simulate(model, seed=1).data
     result = bugsgen.fit(model, data, chains=1, burnin=200, draws=200, seed=1, progress=False)
     assert bugsgen.summary(result, "items")["a[general]"].tolist() == pytest.approx([0.2, 0.5, 0.8], abs=0.15)
+
+
+def test_the_contributors_structure_works_from_its_one_file(monkeypatch):
+    names = {}
+    exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.S)[0], names)
+    monkeypatch.setitem(STRUCTURES, "stable", names["stable"])
+    text = "items i1 .. i4; time ~ lognormal; occasions by wave, levels = [1, 2]; structure tau ~ stable\n"
+    truth = "persons = 200; xi = 4; omega = 2; var(tau_level) = 0.25; sigma_tau = 0.3"
+    model = bugsgen.parse(f"{text}simulate {{ {truth} }}")
+    result = bugsgen.fit(
+        model, bugsgen.simulate(model, seed=1).data, chains=1, draws=300, seed=1, progress=False
+    )
+    expected = [[0.34, 0.25], [0.25, 0.34]]
+    assert result["posterior"]["Sigma_person"].mean(("chain", "draw")).values == pytest.approx(
+        np.array(expected), abs=0.08
+    )

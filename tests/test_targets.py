@@ -209,6 +209,12 @@ def test_a_folder_of_format_1_is_collected_with_its_own_priors(name):
     assert {"mu_d", "Cor_item[d, xi]"} <= set(bugsgen.summary(result).index)
 
 
+def test_a_folder_of_format_2_is_collected_with_its_occasions_and_covariates():
+    result = bugsgen.collect(ROOT / "tests/fixtures/growth2")
+    assert result["posterior"]["tau"].shape == (1, 8, 5, 3, 1)
+    assert {"mu_tau_slope[general]", "beta_time[mode=screen]"} <= set(bugsgen.summary(result).index)
+
+
 def test_generate_tuned_prints_what_fit_runs_when_the_data_name_the_items(folder, cli):
     text = 'data { file = "data.csv"; time_unit = seconds }; accuracy ~ rasch; fix d from "anchors.csv"'
     (folder / "m.irt").write_text(text)

@@ -1,22 +1,68 @@
 """Covariates of cells: a column of a long table, or a column for each item of a wide one."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from bugsgen.data.covariates import term_cells
+from bugsgen.data.covariates import item_columns, term_cells
 from bugsgen.data.dataset import Cells, Data
 from bugsgen.data.occasions import occasion_labels
 from bugsgen.data.persons import id_column, labels, person_ids
-from bugsgen.errors import DataError
-from bugsgen.model.terms import Term
+from bugsgen.errors import DataError, listing
+from bugsgen.model.family import Role
+from bugsgen.model.model import Model
+from bugsgen.model.side import Side
+from bugsgen.model.terms import POSITION, Term
 from bugsgen.tables import Table, fold, matcher, to_number
 
 
-def cell_column(
-    term: Term, table: Table, data: Data, cells: Cells, occasions: Term | None
-) -> np.ndarray | None:
+@dataclass(frozen=True)
+class CellColumns:
+    """This finds the covariates of cells: in their side's table, in the other side's, or else by item."""
+
+    model: Model
+    data: Data
+    tables: Mapping[Role, Table]
+    item_table: Table | None
+    fitted: Data | None  # if the persons are new
+    notes: list[str] = field(default_factory=list)
+
+    def added(self, side: Side, order: np.ndarray | None) -> Cells:
+        """A side's cells with their covariates. `order` is that of the items, if it is known."""
+        cells, columns = self.data.cells[side.role.name], {}
+        for term in {term.column: term for term in self.model.cell_terms(side)}.values():
+            tables = (self.tables[side.role], *self.tables.values())
+            found = (_by_cell(term, table, self.data, cells, self.model.occasions) for table in tables)
+            values = next((each for each in found if each is not None), None) if len(cells) else np.empty(0)
+            columns[term.column] = self._by_item(term, side, order)[cells.item] if values is None else values
+        return replace(cells, columns=columns)
+
+    def _by_item(self, term: Term, side: Side, order: np.ndarray | None) -> np.ndarray:
+        items, keys, table = self.data.items, self.data.keys, self.item_table
+        if table is not None and table.find(term.column) is not None:
+            return typed(
+                term, lambda each: item_columns([each], [table], items, keys)[each.column], table.source
+            )
+        if self.fitted:
+            old = self.fitted.cells[side.role.name]
+            values = np.resize(old.columns[term.column], len(items))
+            values[old.item] = old.columns[term.column]
+            is_known = self.fitted.counts(side.role)[self.data.counts(side.role) > 0].all()
+            if is_known and np.array_equal(values[old.item], old.columns[term.column]):
+                return values
+        elif term.column == POSITION and not term.factor:
+            if order is None:
+                cause = f"the data have no column '{POSITION}', and leave the items' order in doubt"
+                raise DataError(f"{cause}; list them in order under `items`", term.place)
+            self.notes.append(f"{POSITION} runs from 0 to 1 over {listing(items[at] for at in order)}")
+            return np.argsort(order) / max(len(items) - 1, 1)
+        lacking = "that column" if keys.item else f"columns such as '{items[0]}_{term.column}'"
+        source = self.tables[side.role].source
+        raise DataError(f"'{term.column}' is a covariate of cells, and {source} lacks {lacking}", term.place)
+
+
+def _by_cell(term: Term, table: Table, data: Data, cells: Cells, occasions: Term | None) -> np.ndarray | None:
     """A term's value for each cell, if this table has it. In a wide one, one column may serve all items."""
     columns = [table.find(term.column)] * len(data.items)
     if not data.keys.item and any(table.find(f"{item}_{term.column}") is not None for item in data.items):

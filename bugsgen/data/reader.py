@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bugsgen.data.cell_columns import cell_column, typed
+from bugsgen.data.cell_columns import CellColumns
 from bugsgen.data.covariates import item_columns, person_columns
 from bugsgen.data.dataset import Cells, Data, Reading
 from bugsgen.data.doubts import data_doubts
@@ -26,7 +26,6 @@ from bugsgen.model.family import ACCURACY, TIME, Role
 from bugsgen.model.keys import FILE_KEYS, IN_ORDER, DataKeys
 from bugsgen.model.model import Model
 from bugsgen.model.side import Side
-from bugsgen.model.terms import POSITION, Term
 from bugsgen.tables import Table, frame_table, matcher, read_table
 
 if TYPE_CHECKING:
@@ -177,9 +176,18 @@ class _Reader:
             item_columns(model.item_terms, item_tables, items, keys),
             self.occasions,
         )
-        cells = {side.role.name: self._with_columns(side, data, by_item) for side in model.sides}
-        notes = tuple(dict.fromkeys(self.notes))
+        columns = CellColumns(model, data, self.tables, by_item, self.fitted)
+        cells = {side.role.name: columns.added(side, self._item_order(side, items)) for side in model.sides}
+        notes = tuple(dict.fromkeys(self.notes + columns.notes))
         return replace(data, cells=cells, reading=Reading(model.items is None, notes, tuple(self.doubts)))
+
+    def _item_order(self, side: Side, items: tuple[str, ...]) -> np.ndarray | None:
+        """That of the `items` statement, or else of a wide table's columns. A Q-matrix's says nothing."""
+        if self.model.lists_items:
+            return np.arange(len(items))
+        if isinstance(self.shape, Wide) and not self.partial:
+            return np.argsort(np.array(self.shape.columns(side.role, items)))
+        return None
 
     def _items(self) -> tuple[str, ...]:
         model, shape = self.model, self.shape
@@ -232,54 +240,6 @@ class _Reader:
         if not self.partial:
             check_returns(by_occasion, table)
         return joined(by_occasion, person_ids(table, id_column(table, self.keys))[1])
-
-    def _with_columns(self, side: Side, data: Data, by_item: Table | None) -> Cells:
-        """A side's cells with their covariates: from its own table, the other side's, or else by item."""
-        cells, columns = data.cells[side.role.name], {}
-        for term in {term.column: term for term in self.model.cell_terms(side)}.values():
-            tables = (self.tables[side.role], self.main, self.times)
-            found = (cell_column(term, table, data, cells, self.model.occasions) for table in tables)
-            values = next((each for each in found if each is not None), None) if len(cells) else cells.value
-            columns[term.column] = (
-                self._by_item(term, side, data, by_item)[cells.item] if values is None else values
-            )
-        return replace(cells, columns=columns)
-
-    def _by_item(self, term: Term, side: Side, data: Data, table: Table | None) -> np.ndarray:
-        """Each item's value of a covariate of cells."""
-        items = data.items
-        if table is not None and table.find(term.column) is not None:
-            return typed(
-                term, lambda each: item_columns([each], [table], items, self.keys)[each.column], table.source
-            )
-        if self.fitted:
-            old = self.fitted.cells[side.role.name]
-            values = np.resize(old.columns[term.column], len(items))
-            values[old.item] = old.columns[term.column]
-            is_known = self.fitted.counts(side.role) > 0
-            if (
-                np.array_equal(values[old.item], old.columns[term.column])
-                and is_known[data.counts(side.role) > 0].all()
-            ):
-                return values
-        elif term.column == POSITION and not term.factor:
-            return self._positions(term, side, items)
-        shape = "that column" if self.keys.item else f"columns such as '{items[0]}_{term.column}'"
-        raise DataError(
-            f"'{term.column}' is a covariate of cells, and {self.main.source} lacks {shape}", term.place
-        )
-
-    def _positions(self, term: Term, side: Side, items: tuple[str, ...]) -> np.ndarray:
-        """The items' order from 0 to 1: that of the `items` statement, or else of a wide table's columns."""
-        if self.model.lists_items:
-            order = np.arange(len(items))
-        elif isinstance(self.shape, Wide):
-            order = np.argsort(np.array(self.shape.columns(side.role, items)))
-        else:
-            cause = f"the data have no column '{POSITION}', and leave the items' order in doubt"
-            raise DataError(f"{cause}; list them in order under `items`", term.place)
-        self.notes.append(f"{POSITION} runs from 0 to 1 over {listing(items[at] for at in order)}")
-        return np.argsort(order) / max(len(items) - 1, 1)
 
     def _persons(self, entries: Mapping[Role, Entries]) -> tuple[str, ...]:
         """Everyone, once it is sure that the two sides' tables can be joined."""

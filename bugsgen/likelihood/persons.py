@@ -64,7 +64,7 @@ class Persons:
     def __init__(
         self, xp: ModuleType, cohort: Cohort, partition: Partition, values: Values, inverse_root: Array = None
     ) -> None:
-        """`inverse_root`, of the Cholesky factor of the traits' covariance, spares work if a caller has it."""
+        """A caller may spare work by `inverse_root`: that of the traits' covariance, in their order here."""
         self.xp, self.cohort, self.partition = xp, cohort, partition
         self.own, order = cohort.own(values), partition.order
         self.covariance = cohort.model.population.covariance(self.own)

@@ -11,6 +11,7 @@ from bugsgen.model.expressions import Column, Effect, Expression, Item, Trait, s
 from bugsgen.model.family import Role
 from bugsgen.model.head import Head
 from bugsgen.model.keys import DataKeys, SampleKeys
+from bugsgen.model.notation import population_equations
 from bugsgen.model.place import Place
 from bugsgen.model.population import Population
 from bugsgen.model.priors import (
@@ -186,6 +187,10 @@ class Model:
         return "Priors (as the model states them)"
 
     @property
+    def person_equations(self) -> list[str]:
+        return population_equations(self.population)
+
+    @property
     def item_equations(self) -> list[str]:
         means = {
             name: f"mu_{name}" + (f" + x[i,] beta_{name}" if name in self.regressions else "")
@@ -204,7 +209,7 @@ class Model:
         cells = [
             block.equation(self.predictors(side, block.head)) for side in self.sides for block in side.blocks
         ]
-        return [*cells, *self.population.equations, *self.item_equations]
+        return [*cells, *self.person_equations, *self.item_equations]
 
     def __str__(self) -> str:
         sections = {

@@ -267,43 +267,6 @@ class Population(PersonVector):
         powers |= dict.fromkeys(side.slopes, -on_side)
         return Scale(int(members.argmax()), {name: each for name, each in powers.items() if each.any()})
 
-    @property
-    def equations(self) -> list[str]:
-        """In the paper's notation. No user's text is in them."""
-        group = "[g]" if self.groups else ""
-        means = [f"mu_person{group}"] * self.has_means + [f"x[n,] beta_{name}" for name in self.regressed]
-        own = [f"{name}{group}" for name in self.parameters_of("mu")]
-        factors = dict.fromkeys(self._joint_term(latent) for latent in self.entries if latent.is_factor)
-        if not self.is_structured:
-            return [f"({', '.join(factors)}) ~ MVN({' + '.join(means) or 0}, {self.matrix}{group})"]
-        lines = [self._equation(latent) for latent in self.entries if not latent.is_factor]
-        lines.append(
-            f"({', '.join(factors)}) ~ MVN({'m[n,]' if self.is_shifted else 0}, {self.matrix}{group})"
-        )
-        parts = [" + ".join(means)] * bool(means) + own
-        return lines + [f"the means m[n,] are from {' and '.join(parts)}"] * self.is_shifted
-
-    def _joint_term(self, latent: Latent) -> str:
-        index = ["n"] + [""] * (latent.occasion is not None)
-        if dimensions := latent.dimensions:
-            is_whole = len(dimensions) == len(self.owners[latent].dimensions)
-            index.append("" if is_whole else f"{dimensions[0] + 1}:{dimensions[-1] + 1}")
-        return f"{latent.name}[{','.join(index)}]"
-
-    def _equation(self, latent: Latent) -> str:
-        def spelled(each: Latent) -> str:
-            when = "" if each.occasion is None else f",{each.occasion + 1}"
-            return f"{each.name}[n{when}{',k' if each.dimensions else ''}]"
-
-        terms = ["m[n,k]"] * (latent.mean != "zero" and bool(self.has_means or self.regressed))
-        for cause in latent.causes:
-            weight = f"loading_{latent.name}[k]" if cause.weight is None else spell(cause.weight)
-            terms += [f"{weight} {spelled(cause.factor)}".removeprefix("1 ")] * (cause.weight != 0)
-        dimensions = latent.dimensions or range(1)
-        spread = f"sigma_{latent.name}[{'g,' if self.groups else ''}k]"
-        law = f"Normal({' + '.join(terms) or 0}, SD {spread})"
-        return f"{spelled(latent)} ~ {law}, for k in {dimensions.start + 1}:{dimensions.stop}"
-
 
 def _per_reach(prior: Normal, reach: float) -> Normal:
     return replace(prior, variance=float(spell(prior.variance / reach**2)))

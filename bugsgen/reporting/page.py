@@ -16,7 +16,8 @@ from bugsgen.analysis.posterior import Posterior
 from bugsgen.analysis.summaries import TABLES, Tables
 from bugsgen.data.doubts import data_doubts
 from bugsgen.files import prepare_own, write_own
-from bugsgen.likelihood.identification import constraints, doubts
+from bugsgen.likelihood.constraints import constraints
+from bugsgen.likelihood.identification import doubts
 from bugsgen.rendering import render
 from bugsgen.reporting import figures
 from bugsgen.reporting.formats import as_csv, as_latex, spelled
