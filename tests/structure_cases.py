@@ -12,7 +12,7 @@ WAVES = np.array([2, 3, 6])
 THIRDS = np.repeat(np.eye(3), 4, axis=0)
 TESTLETS = np.c_[np.ones(12), THIRDS[:, :2]]  # the last four items are in none
 
-_HEAD = "items i1 .. i12\ndata { person = id; item = item; time_unit = seconds }\n"
+HEAD = "items i1 .. i12\ndata { person = id; item = item; time_unit = seconds }\n"
 _Q = "qmatrix Q { a: i1 .. i4; b: i5 .. i8; c: i9 .. i12 }\n"
 _S = "qmatrix S { a: i1 .. i4; b: i5 .. i8 }\n"
 _PLAIN, _WAVES = "accuracy ~ rasch; time ~ lognormal\n", "occasions by wave\n"
@@ -58,7 +58,7 @@ def table(name, persons=30, missing=0.1, seed=0, misfit=False):
 
 
 def case(name, **keys):
-    return bugsgen.parse(_HEAD + CASES[name]), table(name, **keys)
+    return bugsgen.parse(HEAD + CASES[name]), table(name, **keys)
 
 
 def as_table(data, side):

@@ -76,7 +76,9 @@ def test_a_result_of_format_1_still_opens():
     )
     # As version 0.3 gave them.
     assert bugsgen.summary(saved, "criteria")["value"]["conditional_dic"] == pytest.approx(167.810954)
-    assert bugsgen.summary(saved, "reliability")["typical_sd"]["tau[general]"] == pytest.approx(0.367827, abs=1e-6)
+    assert bugsgen.summary(saved, "reliability")["typical_sd"]["tau[general]"] == pytest.approx(
+        0.367827, abs=1e-6
+    )
 
 
 def test_nan_is_a_failure(result):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from nuts_density import density_gaps
-from structure_cases import CASES, as_table, case, log_likelihood, log_population, log_priors
+from structure_cases import CASES, HEAD, as_table, case, log_likelihood, log_population, log_priors, table
 from support import LONG, as_reported, assert_same_posterior, result_from, start_draw
 from test_targets import execute, require, stanc
 
@@ -117,6 +117,36 @@ def test_jags_runs_it_with_our_deviance(tmp_path, name, tuned, monkeypatch):
     monkeypatch.setattr("bugsgen.targets.centring._MANY_PERSONS", 0)
     result = collected(tmp_path, name, "jags", tuned, burnin=20, draws=10)
     assert np.isfinite(bugsgen.summary(result)["mean"]).all()
+
+
+_Q, _CELLS = (
+    "qmatrix Q { a: i1 .. i5; b: i5 .. i8; c: i9 .. i12 }\n",
+    "regress accuracy on mode, varying(x)\n",
+)
+WITH_OTHER_FAMILIES = {
+    "partial_credit": _CELLS + "accuracy ~ partial_credit; group by sex; dif d[i2] by sex",
+    "sequential": _CELLS + "accuracy ~ sequential(slopes=true); structure theta ~ growth",
+    "graded": _Q + _CELLS + "accuracy ~ graded(Q); accuracy[i3] ~ poisson(Q); structure theta ~ bifactor",
+    "nominal": "accuracy ~ nominal; structure theta ~ growth; time ~ gamma",
+    "threepl": _Q + "accuracy ~ threepl(Q); time ~ lognormal(Q); fix a[i1] = 1",
+    "noncompensatory": _Q + "accuracy ~ noncompensatory(Q, slopes=true); structure theta ~ higher_order",
+}
+
+
+@pytest.mark.parametrize("family", WITH_OTHER_FAMILIES)
+def test_other_families_combine_with_them_in_every_form_of_code(tmp_path, family):
+    require("jags")
+    frame = table("growth")
+    if family not in ("threepl", "noncompensatory"):
+        frame["response"] += frame["time"] > 60
+    model = bugsgen.parse(f"{HEAD}occasions by wave\n{WITH_OTHER_FAMILIES[family]}")
+    for tuned in (False, True):
+        folder = tmp_path / str(tuned)
+        bugsgen.generate(model, tuned=tuned, output=folder, data=frame, chains=1, burnin=20, draws=10, seed=1)
+        execute(folder, "jags")
+        assert np.isfinite(bugsgen.summary(bugsgen.collect(folder))["mean"]).all()
+    bugsgen.generate(model, "stan", output=tmp_path / "stan", data=frame)
+    assert stanc(tmp_path / "stan/model.stan") == (0, "")
 
 
 @pytest.mark.slow

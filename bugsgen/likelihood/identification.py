@@ -89,10 +89,14 @@ def _check_links(design: Design) -> None:
         name, cells = side.role.location.name, design.data.cells[side.role.name]
         seen = np.zeros((*names.shape, len(layout.items)), bool)
         seen[design.group[cells.person], 0 if cells.occasion is None else cells.occasion, cells.item] = True
-        # An item with DIF is another item in each group.
+        # An item with DIF is another item in each group, which can tie only that group's occasions.
         has_dif = layout.independent[f"dif_{name}"].free.T if name in model.dif else np.zeros_like(seen[:, 0])
         copies = [seen & ~has_dif[:, None]]
-        copies += [seen & has_dif[:, None] & own[:, None, None] for own in np.eye(len(groups), dtype=bool)]
+        copies += [
+            seen & has_dif[:, None] & own[:, None, None]
+            for own in np.eye(len(groups), dtype=bool)
+            if model.occasions
+        ]
         fixed = (
             ~np.isnan(layout.item_variables[name].fixed)
             if name in model.located

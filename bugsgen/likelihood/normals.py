@@ -17,6 +17,8 @@ import numpy as np
 
 from bugsgen.model.arrays import Array
 
+_MOST_WRITTEN_OUT = 8  # entries of a vector: compiling takes 3 s for 6, 14 s for 10, and 2 minutes for 20
+
 
 class Shared:
     """These are normals that have one precision matrix for all persons."""
@@ -85,6 +87,39 @@ class Personal:
         return self.xp.stack([rows[k] for k in sorted(rows)], axis=-2)
 
 
-def normals(xp: ModuleType, precision: Array) -> Shared | Personal:
+class Stacked:
+    """These are the same by LAPACK, for matrices too large to write out entry by entry."""
+
+    def __init__(self, xp: ModuleType, precision: Array) -> None:
+        self.xp, self.root = xp, xp.linalg.cholesky(xp.moveaxis(precision, -1, 0))
+
+    def _solved(self, vectors: Array, *, transposed: bool) -> Array:
+        xp, (persons, order, _) = self.xp, self.root.shape
+        shape = (*vectors.shape[:-1], persons)
+        columns = xp.broadcast_to(vectors, shape).reshape(-1, order, persons).T
+        if xp is np:  # SciPy would loop over the persons in Python
+            found = np.linalg.solve(self.root.mT if transposed else self.root, columns)
+        else:
+            linalg = import_module("jax.scipy.linalg")
+            found = linalg.solve_triangular(self.root, columns, trans=int(transposed), lower=True)
+        return found.T.reshape(shape)
+
+    def whitened(self, linear: Array) -> Array:
+        return self._solved(linear, transposed=False)
+
+    def log_integral(self, linear: Array) -> Array:
+        log_determinant = self.xp.log(self.xp.diagonal(self.root, axis1=1, axis2=2)).sum(axis=1)
+        return 0.5 * (self.whitened(linear) ** 2).sum(axis=-2) - log_determinant
+
+    def draw(self, linear: Array, z: Array) -> Array:
+        return self._solved(self.whitened(linear) + z, transposed=True)
+
+
+type Normals = Shared | Personal | Stacked
+
+
+def normals(xp: ModuleType, precision: Array) -> Normals:
     """A precision whose last axis has length one is shared."""
-    return Shared(xp, precision[..., 0]) if precision.shape[-1] == 1 else Personal(xp, precision)
+    if precision.shape[-1] == 1:
+        return Shared(xp, precision[..., 0])
+    return Personal(xp, precision) if len(precision) <= _MOST_WRITTEN_OUT else Stacked(xp, precision)

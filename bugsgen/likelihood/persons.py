@@ -8,7 +8,7 @@ from types import ModuleType
 import numpy as np
 
 from bugsgen.likelihood.design import Cohort
-from bugsgen.likelihood.normals import Personal, Shared, normals
+from bugsgen.likelihood.normals import Normals, Shared, normals
 from bugsgen.likelihood.panel import Evidence, Traits
 from bugsgen.model.arrays import Array, Values
 from bugsgen.model.model import Model
@@ -85,7 +85,7 @@ class Persons:
         return self.cohort.evidence(self.xp, side, self.own, self.covariance)
 
     @cached_property
-    def _exact(self) -> Shared | Personal:
+    def _exact(self) -> Normals:
         exact, (evidence,) = self.partition.exact, self.exact_evidence
         return normals(self.xp, self.precision[:exact, :exact, None] + evidence.precision)
 
