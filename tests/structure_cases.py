@@ -86,7 +86,7 @@ def _columns(name, side, cells):
     return [np.reshape(each, (-1, len(cells))).T for each in found]
 
 
-def _predictor(name, side, cells, draw):
+def predictor(name, side, cells, draw):
     trait, slopes, location, sign = {"accuracy": ("theta", "a", "d", 1), "time": ("tau", "phi", "xi", -1)}[
         side
     ]
@@ -113,10 +113,10 @@ def log_likelihood(name, frame, draw):
     total = np.zeros(frame["id"].max())
     if "theta" in draw:
         cells = frame.dropna(subset="response")
-        chance = special.expit(_predictor(name, "accuracy", cells, draw)[1])
+        chance = special.expit(predictor(name, "accuracy", cells, draw)[1])
         np.add.at(total, cells["id"] - 1, stats.bernoulli.logpmf(cells["response"], chance))
     cells = frame.dropna(subset="time")
-    (item, mean), seconds = _predictor(name, "time", cells, draw), cells["time"].to_numpy()
+    (item, mean), seconds = predictor(name, "time", cells, draw), cells["time"].to_numpy()
     if name == "censored":
         law = stats.weibull_min(draw["shape"][item], scale=np.exp(mean))
         terms = np.where(seconds >= 100, law.logsf(100), law.logpdf(seconds) + np.log(seconds))

@@ -6,11 +6,23 @@ import numpy as np
 import pandas as pd
 import pytest
 from nuts_density import density_gaps
-from structure_cases import CASES, HEAD, as_table, case, log_likelihood, log_population, log_priors, table
+from scipy import stats
+from structure_cases import (
+    CASES,
+    HEAD,
+    as_table,
+    case,
+    log_likelihood,
+    log_population,
+    log_priors,
+    predictor,
+    table,
+)
 from support import LONG, as_reported, assert_same_posterior, result_from, start_draw
 from test_targets import execute, require, stanc
 
 import bugsgen
+from bugsgen.analysis.marginal import marginal_log_likelihood
 from bugsgen.analysis.posterior import Posterior
 from bugsgen.analysis.summaries import TABLES, Tables
 from bugsgen.language.writer import standalone
@@ -69,7 +81,19 @@ def test_rescaling_and_turning_keep_the_populations_density_but_for_a_jacobian(n
 
 @marked(quick=("varying", "growth_groups"), telling=CASES)
 def test_the_nuts_density_is_the_models_after_a_change_of_variables(name, monkeypatch):
-    model, frame = case(name, persons=8, missing=0.05)
+    check_density(name, 0.05, monkeypatch)
+
+
+@pytest.mark.slow
+@pytest.mark.telling
+@pytest.mark.parametrize("missing", [0, 0.3])
+def test_so_is_that_with_covariates_of_complete_and_of_sparse_cells(missing, monkeypatch):
+    monkeypatch.setattr(grid, "_SPARSE_BELOW", 2 if missing else 0)
+    check_density("varying", missing, monkeypatch)
+
+
+def check_density(name, missing, monkeypatch):
+    model, frame = case(name, persons=8, missing=missing)
     design = design_for(model, frame)
 
     def log_joint(draw):
@@ -173,6 +197,22 @@ def test_every_table_comes_from_a_saved_result(name, tmp_path):
     again = bugsgen.score(tmp_path / "fit.nc", frame[frame["id"] < 4])
     assert list(again.columns) == list(tables["persons"].columns)
     assert list(again.index) == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize("name", ["occasions_higher_order", "varying_slopes"])
+def test_the_marginal_likelihood_of_times_is_the_normal_that_the_reported_moments_imply(name):
+    model, frame = case(name, persons=6)
+    result = result_from(design_for(model, frame))
+    draw = {key: each.values[0, 0] for key, each in result["posterior"].data_vars.items()}
+    found, shape = marginal_log_likelihood(Posterior(result)).values[0, 0], draw["tau"].shape
+    for person, cells in frame.dropna(subset="time").groupby("id"):
+        units = [np.zeros(shape[1:]), *np.eye(draw["tau"][0].size).reshape(-1, *shape[1:])]
+        at = [predictor(name, "time", cells, draw | {"tau": np.broadcast_to(each, shape)}) for each in units]
+        (item, at_zero), weights = at[0], np.array([each - at[0][1] for _, each in at[1:]]).T
+        group = ((person - 1) % 2,) if model.groups else ()
+        covariance = weights @ draw["Sigma_person"][group] @ weights.T + np.diag(draw["omega"][item] ** -2)
+        law = stats.multivariate_normal(at_zero + weights @ draw["mu_person"][group].ravel(), covariance)
+        assert found[person - 1] == pytest.approx(law.logpdf(np.log(cells["time"])), abs=1e-4)
 
 
 TRUE_VALUES = {

@@ -16,6 +16,8 @@ from bugsgen.errors import BugsgenError, ConvergenceWarning
 
 
 class _Commands(click.Group):
+    """This is the group of all commands."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)  # in the order of use
 

@@ -24,17 +24,18 @@ def check_identified(design: Design) -> None:
 def check_priors(layout: Layout) -> None:
     """Refuse a prior that would not mean what it says, or that the data have left without its parameter."""
     model = layout.model
-    for scale in layout.scales:
-        for name, powers in scale.powers.items():
-            if (powers < 0).any() and unit_of(model.priors[name]) != RELATIVE:
-                is_slope = name in layout.item_variables
-                cause = (
-                    f"with every {'slope of a dimension' if is_slope else 'loading'} free, a prior governs"
-                )
-                cause += f" only their ratios, and the data their common size; write {RELATIVE}({name})"
-                raise ModelError(
-                    f"{cause} for {name}{', or fix a slope' * is_slope}", model.prior_places.get(name)
-                )
+    relative = (
+        name for scale in layout.scales for name, powers in scale.powers.items() if (powers < 0).any()
+    )
+    for name in relative:
+        if unit_of(model.priors[name]) != RELATIVE:
+            is_slope = name in layout.item_variables
+            raise ModelError(
+                f"with every {'slope of a dimension' if is_slope else 'loading'} free, a prior governs only "
+                f"their ratios, and the data their common size; write {RELATIVE}({name}) for {name}"
+                + (", or fix a slope" if is_slope else ""),
+                model.prior_places.get(name),
+            )
     matrix, factors = layout.population.matrix, len(layout.population.factors)
     if (order := model.priors[matrix].order) != factors:
         cause = f"this prior is of order {order}, and the matrix of order {factors}"
@@ -86,30 +87,14 @@ def _check_links(design: Design) -> None:
     occasions = [f"occasion {label}" for label in design.data.occasions] or [""]
     names = np.array([[" on ".join(filter(None, (group, when))) for when in occasions] for group in groups])
     for side in model.sides:
-        name, cells = side.role.location.name, design.data.cells[side.role.name]
-        seen = np.zeros((*names.shape, len(layout.items)), bool)
-        seen[design.group[cells.person], 0 if cells.occasion is None else cells.occasion, cells.item] = True
-        # An item with DIF is another item in each group, which can tie only that group's occasions.
-        has_dif = layout.independent[f"dif_{name}"].free.T if name in model.dif else np.zeros_like(seen[:, 0])
-        copies = [seen & ~has_dif[:, None]]
-        copies += [
-            seen & has_dif[:, None] & own[:, None, None]
-            for own in np.eye(len(groups), dtype=bool)
-            if model.occasions
-        ]
-        fixed = (
-            ~np.isnan(layout.item_variables[name].fixed)
-            if name in model.located
-            else np.zeros(len(layout.items), bool)
-        )
+        given, is_anchor = _items_given(design, side, names.shape)
         takes_mean = layout.population.takes_mean(side)
         for k in np.flatnonzero(takes_mean[0]).tolist():
             loads = layout.loadings[side.role][:, k] > 0 if k < len(side.measured) else True
-            anchored = (copies[0] & loads & fixed).any(axis=2).ravel()
-            given = np.concatenate([each & loads for each in copies], axis=2).reshape(names.size, -1)
-            linked = _linked(given, anchored if anchored.any() else np.arange(names.size) == 0).reshape(
-                names.shape
-            )
+            own = (given & loads).reshape(names.size, -1)
+            anchored = own[:, is_anchor.ravel()].any(axis=1)
+            first = anchored if anchored.any() else np.arange(names.size) == 0
+            linked = _linked(own, first).reshape(names.shape)
             if not takes_mean[:, k].all():  # the means lie on a line, which two occasions fix
                 linked |= (linked.sum(axis=1) > 1)[:, None]
             if not linked.all():
@@ -118,10 +103,28 @@ def _check_links(design: Design) -> None:
                 raise DataError(f"{cause}, so its mean cannot be told from the items'", term.place)
 
 
+def _items_given(design: Design, side: Side, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Who met which item, as (group, occasion, version, item); and which of the last two are anchors.
+
+    The first version of an item is the common one. With DIF, each group has its own, which can tie only
+    that group's occasions.
+    """
+    layout, name, cells = design.layout, side.role.location.name, design.data.cells[side.role.name]
+    group, version = design.group[cells.person], np.zeros(len(cells), int)
+    if name in design.model.dif:
+        version = group * layout.independent[f"dif_{name}"].free[cells.item, group]
+    given = np.zeros((*shape, version.max(initial=0) + 1, len(layout.items)), bool)
+    given[group, 0 if cells.occasion is None else cells.occasion, version, cells.item] = True
+    is_anchor = np.zeros(given.shape[2:], bool)
+    if name in design.model.located:
+        is_anchor[0] = ~np.isnan(layout.item_variables[name].fixed)
+    return given, is_anchor
+
+
 def _linked(given: np.ndarray, linked: np.ndarray) -> np.ndarray:
     """The rows of a 0/1 matrix that a chain of common columns ties to the flagged ones."""
-    for _ in given:
-        linked = linked | given[:, given[linked].any(axis=0)].any(axis=1)
+    while (reached := given[:, given[linked].any(axis=0)].any(axis=1) & ~linked).any():
+        linked = linked | reached
     return linked
 
 
@@ -136,9 +139,10 @@ def doubts(design: Design) -> list[str]:
         if alike := _constant_items(design, side, 2):
             found.append(f"everyone has the same {side.role.name} on {listing(alike)}; the prior shows there")
         for dimension, count in zip(side.measured, observed @ side.loadings(data.items), strict=False):
-            if count < 2:
-                amount = "one" if count else "no"
-                found.append(f"{side.role.dim} '{dimension}' has {amount} item, so it leans on the prior")
+            # Two items give only the product of their slopes on a dimension that correlates with no other.
+            if count < (3 if side.has_specifics and side.slopes else 2):
+                amount = ("no item", "one item", "two items")[int(count)]
+                found.append(f"{side.role.dim} '{dimension}' has {amount}, so it leans on the prior")
     for label, count in zip(
         model.groups.levels if model.groups else (), np.bincount(design.group), strict=False
     ):

@@ -3,7 +3,8 @@
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from types import ModuleType
 
 import numpy as np
@@ -133,6 +134,15 @@ class Panel:
             found.append((self.rows.weights(Trait(dimension=at), values), column))
         return [(self.role.direction * weights, column) for weights, column in found]
 
+    def _precisions(self, regressors: list[tuple[Array, np.ndarray]], weight: Array) -> tuple[Array, Array]:
+        """Each person's sum over cells of weight * u u', for u the weights of the traits; and its mean."""
+        grid, size, by_person, mean = self.grid, regressors[0][0].shape[1], [], []
+        for (first, x), (second, y) in itertools.product(regressors, repeat=2):
+            products = (first[:, :, None] * second[:, None]).reshape(len(self.rows), -1)
+            by_person.append(grid.total(products, weight, x * y))
+            mean.append((weight * self.row_totals(grid.take(x * y)) / self.persons) @ products)
+        return reduce(add, by_person).reshape(size, size, -1), reduce(add, mean).reshape(size, size)
+
     def evidence(self, xp: ModuleType, values: Values, covariance: Array) -> Evidence:
         """What the cells say about the traits: exact for a conjugate block, and otherwise a rough guide.
 
@@ -154,19 +164,9 @@ class Panel:
         )
         if len(effects := values.get(f"beta_{self.role.name}", ())):
             offset = sum(effect * column for effect, column in zip(effects, grid.columns, strict=False))
-            constant += (
-                grid.spread(weight) * offset * (self.departure - grid.spread(shift) - offset / 2)
-            ).sum()
-            linear = linear - sum(
-                grid.total(weights, weight, offset * column) for weights, column in regressors
-            )
-        size = len(covariance)
-        precision: Array = 0
-        mean_precision: Array = 0
-        for (first, x), (second, y) in itertools.product(regressors, repeat=2):
-            products = (first[:, :, None] * second[:, None]).reshape(len(self.rows), -1)
-            precision = precision + grid.total(products, weight, x * y).reshape(size, size, -1)
-            mean_precision += (
-                (weight * self.row_totals(grid.take(x * y)) / self.persons) @ products
-            ).reshape(size, size)
+            remainder = self.departure - grid.spread(shift) - offset / 2
+            constant += (grid.spread(weight) * offset * remainder).sum()
+            for weights, column in regressors:
+                linear = linear - grid.total(weights, weight, offset * column)
+        precision, mean_precision = self._precisions(regressors, weight)
         return Evidence(precision, mean_precision, linear, constant)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Place:
+    """A place is where something stands in a model file, for messages."""
+
     file: str
     line: int
     column: int

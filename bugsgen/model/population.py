@@ -102,11 +102,9 @@ class Population(PersonVector):
 
     def of_group(self, values: Values, group: int, axis: int = 0) -> Values:
         """The variables as they are for one group."""
-        names = (
-            [self.matrix, "mu_person", *self.parameters_of("sigma"), *self.parameters_of("mu")]
-            if self.groups
-            else []
-        )
+        if not self.groups:
+            return values
+        names = [self.matrix, "mu_person", *self.parameters_of("sigma"), *self.parameters_of("mu")]
         at = (*[slice(None)] * axis, group)
         return {**values, **{name: values[name][at] for name in names if name in values}}
 
@@ -149,10 +147,10 @@ class Population(PersonVector):
             return own[self.matrix]
         identity = np.eye(len(self.labels))
         paths = identity[:, self.factors] + self.causes(own)
-        errors = sum(
-            own[name] ** 2 @ self._placing(each).T for name, each in self.parameters_of("sigma").items()
-        )
-        return paths @ own[self.matrix] @ paths.mT + (np.zeros(len(identity)) + errors)[..., None] * identity
+        variances = np.zeros(len(identity))  # of the errors
+        for name, latents in self.parameters_of("sigma").items():
+            variances = variances + own[name] ** 2 @ self._placing(latents).T
+        return paths @ own[self.matrix] @ paths.mT + variances[..., None] * identity
 
     @property
     def implied(self) -> list[str]:

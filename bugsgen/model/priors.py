@@ -24,6 +24,8 @@ def spell(number: float) -> str:
 
 @dataclass(frozen=True)
 class Normal:
+    """This is the normal prior of an unbounded parameter."""
+
     mean: float
     variance: float
     unit: str = ""  # RELATIVE or PER_SD, if the prior is not on the parameter as it is reported
@@ -48,6 +50,8 @@ class Normal:
 
 @dataclass(frozen=True)
 class Beta:
+    """This is the beta prior of a proportion."""
+
     alpha: float
     beta: float
 
@@ -71,6 +75,8 @@ class Beta:
 
 @dataclass(frozen=True)
 class LogNormal:
+    """This is the distribution of a value whose logarithm is normal."""
+
     mean: float  # of the logarithm, as is the variance
     variance: float
 
@@ -80,6 +86,8 @@ class LogNormal:
 
 @dataclass(frozen=True)
 class Gamma:
+    """This is the gamma distribution, by its rate."""
+
     shape: float
     rate: float
 
@@ -89,6 +97,8 @@ class Gamma:
 
 @dataclass(frozen=True)
 class InverseGamma:
+    """This is the distribution of the reciprocal of a gamma variate."""
+
     shape: float
     scale: float
 
@@ -149,6 +159,8 @@ class PowerPrior:
 
 @dataclass(frozen=True)
 class InverseWishart:
+    """This is the paper's prior of a covariance matrix."""
+
     scale: Matrix
     df: float
 

@@ -17,6 +17,8 @@ _CERTAIN = 40.0  # a predictor beyond which the inverse link is 0 or 1
 
 @dataclass(frozen=True)
 class Discrete(Head):
+    """This is a head whose outcome is a whole number from 0 to `top`."""
+
     discrete = True
 
     @property
@@ -64,6 +66,8 @@ def _pick(xp: ModuleType, outcome: Array, choices: list[Array]) -> Array:
 
 @dataclass(frozen=True)
 class Bernoulli(Discrete):
+    """Under this head, a response is right or wrong."""
+
     linear: Expression
     link: Link = "logit"
 
@@ -118,6 +122,8 @@ class Conjunctive(Discrete):
 
 @dataclass(frozen=True)
 class Binomial(Discrete):
+    """Under this head, a response counts the successes in some trials."""
+
     logit: Expression
     trials: int
 
@@ -145,6 +151,8 @@ class Binomial(Discrete):
 
 @dataclass(frozen=True)
 class Poisson(Discrete):
+    """Under this head, a response is a count without a bound."""
+
     log_rate: Expression
 
     @property
@@ -191,6 +199,8 @@ class Steps(Discrete):
 
 @dataclass(frozen=True)
 class Cumulative(Steps):
+    """Each step's predictor gives the chance of reaching that category or a higher one."""
+
     def equation(self, outcome: str, *predictors: str) -> str:
         return self._equation(f"{outcome} >= s", *predictors)
 
@@ -208,6 +218,8 @@ class Cumulative(Steps):
 
 @dataclass(frozen=True)
 class Sequential(Steps):
+    """Each step's predictor gives the chance of passing it, once the steps before are passed."""
+
     def equation(self, outcome: str, *predictors: str) -> str:
         return self._equation(f"{outcome} >= s | {outcome} >= s - 1", *predictors)
 
@@ -221,6 +233,8 @@ class Sequential(Steps):
 
 @dataclass(frozen=True)
 class Softmax(Discrete):
+    """Each category has log odds of its own."""
+
     logits: tuple[Expression, ...]  # of each category against category 0
 
     @property

@@ -13,6 +13,8 @@ from bugsgen.model.head import Head, Observed, log_cdf, special
 
 @dataclass(frozen=True)
 class Continuous(Head):
+    """This is a head whose outcome is a log time."""
+
     discrete = False
 
     def approximate(
@@ -24,6 +26,8 @@ class Continuous(Head):
 
 @dataclass(frozen=True)
 class Gaussian(Continuous):
+    """Under this head, log times are normal."""
+
     mean: Expression
     precision: Expression
 
@@ -49,6 +53,8 @@ class Gaussian(Continuous):
 
 @dataclass(frozen=True)
 class Weibull(Continuous):
+    """Under this head, times are Weibull."""
+
     log_scale: Expression
     shape: Expression
 
@@ -74,6 +80,8 @@ class Weibull(Continuous):
 
 @dataclass(frozen=True)
 class GammaTime(Continuous):
+    """Under this head, times are gamma."""
+
     log_scale: Expression
     shape: Expression
 

@@ -68,6 +68,8 @@ def _read(path: Path) -> Any:
 
 
 class StudyFolder:
+    """This is the folder in which a study keeps its design and each finished replication."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.stored: Any = _read(path / _DESCRIPTION) if (path / _DESCRIPTION).exists() else None

@@ -28,6 +28,8 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 
 @dataclass(frozen=True)
 class Simulated:
+    """This is one simulated data set, with the true values that generated it."""
+
     data: Data  # for `fit`
     table: pd.DataFrame  # the same, in the layout that the model's data keys describe
     truth: pd.Series  # labelled as `summary` labels the estimates, with the persons too

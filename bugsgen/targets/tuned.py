@@ -204,20 +204,18 @@ class Tuned(Literal):
         return [*cuts, f"{y}[{j}] ~ dordered.{part.head.link}({first}, cut_{y}[{j}, ])"]
 
     def offered(self) -> dict[str, Any]:
-        items = self.layout.items
+        design, factors = self.design, self.population.factors
         values = {
-            "zero_person": np.zeros((len(self.design.group), len(self.model.population.labels))),
-            "zero_item": np.zeros((len(items), len(self.model.hierarchy))),
-            "zero_row": np.zeros(self.design.shapes[self.population.matrix]),
-            "trait_at": np.searchsorted(self.population.factors, self.order[: len(self.population.factors)])
-            + 1,
-            "group_size": np.bincount(self.design.group),
+            "zero_person": np.zeros((len(design.group), len(self.order))),
+            "zero_item": np.zeros((len(self.layout.items), len(self.model.hierarchy))),
+            "zero_row": np.zeros(design.shapes[self.population.matrix]),
+            "trait_at": np.searchsorted(factors, self.order[: len(factors)]) + 1,
+            "group_size": np.bincount(design.group),
         }
         for role, q in self.layout.loadings.items():
             sums, rows = _sums(q), map(tuple, q.tolist())
-            values[f"{role.trait}_column"] = (
-                np.array([sums.index(row) if sums else row.index(1) for row in rows]) + 1
-            )
+            columns = [sums.index(row) if sums else row.index(1) for row in rows]
+            values[f"{role.trait}_column"] = np.array(columns) + 1
             # An item's own dimensions come first. In a slot that it does not need, its slope is 0.
             values[f"{role.trait}_slot"] = np.argsort(-q, axis=1, kind="stable") + 1
         offered = super().offered()
@@ -294,12 +292,10 @@ class Tuned(Literal):
         if model.hierarchy:
             centred = [draw[self.raw_name(name)] - design.item_means(draw, name) for name in model.hierarchy]
             normals.append((np.column_stack(centred), draw["Sigma_item"]))
-        total = super().extra_deviance(draw) + sum(
-            np.sum(draw[name]) for name in draw if name.endswith("_deviance")
-        )
-        if (
-            "s" in draw.keys() - self.layout.dims.keys()
-        ):  # by which folders from version 0.2 scaled their traits
+        total = super().extra_deviance(draw)
+        total += sum(np.sum(draw[name]) for name in draw if name.endswith("_deviance"))
+        # Folders from version 0.2 scaled their traits by a node s.
+        if "s" in draw and "s" not in self.layout.dims:
             total -= 2 * len(person) * np.log(draw["s"]).sum()
         for rows, covariance in normals:
             total += len(rows) * np.linalg.slogdet(2 * np.pi * covariance)[1]
