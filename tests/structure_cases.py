@@ -44,8 +44,9 @@ def table(name, persons=30, missing=0.1, seed=0, misfit=False):
     ses, ability, speed = rng.multivariate_normal([0, 0, 0], 0.3 + 0.7 * np.eye(3), persons)[person].T
     own = rng.normal(0, 0.8, (2, persons, waves, 3))[:, person, wave, item // 4]
     x = rng.uniform(5, 7, len(item))
-    right = rng.logistic(1.2 * ability + own[0] + 0.4 * wave + 0.3 * (x - 6) + 0.15 * (5 - item)) > 0
-    seconds = np.exp(rng.normal(4.4 - 0.06 * item - 0.4 * (speed + own[1]) - 0.1 * wave * ses, 0.5))
+    change = rng.normal(0.2, 0.4, (2, persons))[:, person] * (WAVES[wave] - 2 + x - 6)
+    right = rng.logistic(1.2 * ability + own[0] + change[0] + 0.15 * (5 - item)) > 0
+    seconds = np.exp(rng.normal(4.4 - 0.06 * item - 0.4 * (speed + own[1] + change[1]), 0.5))
     if misfit:
         right = np.where(rng.random(len(item)) < 0.04, ability < 0, right)
         seconds *= np.where(rng.random(len(item)) < 0.03, rng.choice([0.1, 5], len(item)), 1)

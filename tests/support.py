@@ -110,8 +110,8 @@ def assert_same_posterior(first, second):
 
 # Long enough for that comparison.
 LONG = {
-    "jags": {"chains": 2, "ess": 550, "max_minutes": 6, "seed": 1, "progress": False},
-    "nuts": {"engine": "nuts", "chains": 2, "ess": 1600, "max_minutes": 6, "seed": 1, "progress": False},
+    "jags": {"chains": 2, "ess": 550, "max_minutes": 4, "seed": 1, "progress": False},
+    "nuts": {"engine": "nuts", "chains": 2, "ess": 1600, "max_minutes": 4, "seed": 1, "progress": False},
 }
 
 

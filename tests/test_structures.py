@@ -181,9 +181,9 @@ def test_the_other_tools_run_it_with_our_deviance(tmp_path, name, to):
     assert np.isfinite(bugsgen.summary(result)["mean"]).all()
 
 
-@marked(telling=("growth", "varying"))
+@marked(telling=("growth",))
 def test_the_engines_agree_on_data_that_the_model_does_not_fit(name):
-    model, frame = case(name, persons=80, misfit=True)
+    model, frame = case(name, persons=80 if "group by" in CASES[name] else 40, misfit=True)
     assert_same_posterior(*(bugsgen.fit(model, frame, **keys) for keys in LONG.values()))
 
 

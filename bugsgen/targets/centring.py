@@ -20,12 +20,12 @@ _MANY_PERSONS = 600  # with fewer, even a centred step is long enough
 
 
 def _worth(design: Design, side: Side) -> np.ndarray:
-    """For each dimension that items load on, in the average person."""
+    """For each dimension, in the average person. A varying coefficient, often near 0 for all, gets 0."""
     data = design.data
     by_item = data.counts(side.role) / len(data.persons)
     for block, members in zip(side.blocks, side.members(data.items), strict=True):
         by_item[members] *= getattr(block.head, "top", _A_TIME)
-    return (by_item @ design.layout.loadings[side.role])[: len(side.measured)]
+    return by_item @ design.layout.loadings[side.role]
 
 
 def non_centred(design: Design) -> Iterator[int]:

@@ -36,6 +36,7 @@ class Density:
         # The factors in the order of their coordinates: as the partition has them, and then the hidden ones.
         rank = np.argsort(np.concatenate([self.partition.order, self.partition.hidden]))
         self.factor_order = np.argsort(rank[design.population.factors])
+        self.common_unit = self._common_unit()
         self.coefficients = {f"beta_{name}" for name in design.model.regressions}
         self.evidence = {}
         for name in design.model.hierarchy:
@@ -46,6 +47,21 @@ class Density:
         self.shapes = {name: np.shape(value) for name, value in self._coordinates(guess).items()}
         self.size = sum(map(math.prod, self.shapes.values()))
 
+    def _common_unit(self) -> np.ndarray:
+        """The matrix by which the reference group's covariance coordinates are added to every group's.
+
+        Factors that share a scale, on any occasion and in any group, take their log SDs relative to the
+        first. One coordinate alone then moves along the scale, where the likelihood is flat.
+        """
+        design, order = self.design, len(self.factor_order)
+        diagonal = np.flatnonzero(np.equal(*np.tril_indices(order)))[np.argsort(self.factor_order)]
+        added = np.zeros((len(design.cohorts), diagonal.max() + 1, diagonal.max() + 1))
+        for scale in design.layout.scales:
+            if len(members := diagonal[np.flatnonzero(scale.powers.get(design.population.matrix, 0))]):
+                added[:, members, members[0]] = 1
+                added[0, members[0], members[0]] = 0
+        return added
+
     def position(self, start: Start) -> np.ndarray:
         return np.concatenate([np.ravel(value) for value in self._coordinates(start).values()])
 
@@ -53,7 +69,7 @@ class Density:
         design, rng = self.design, np.random.default_rng([start.seed, 2])
         order = design.population.factors[self.factor_order]
         population = unconstrain(start.person_covariance[np.ix_(order, order)])
-        coordinates = {design.population.matrix: np.tile(population, (len(design.cohorts), 1))}
+        coordinates = {design.population.matrix: population - self.common_unit @ population}
         if self.evidence:
             coordinates["Sigma_item"] = unconstrain(start.item_covariance)
         for name, variable in design.layout.independent.items():
@@ -102,7 +118,10 @@ class _State:
 
     def _add_covariance(self) -> list[Covariance]:
         name, back = self.population.matrix, np.argsort(self.density.factor_order)
-        by_group = [Covariance(row) for row in self.coordinates[name]]
+        rows = self.coordinates[name]
+        if self.density.common_unit.any():
+            rows = rows + self.density.common_unit @ rows[0]
+        by_group = [Covariance(row) for row in rows]
         self.log_prior += sum(each.log_prior(self.model.priors[name], back) for each in by_group)
         matrices = [each.matrix[np.ix_(back, back)] for each in by_group]
         self.values[name] = jnp.stack(matrices) if self.model.groups else matrices[0]
@@ -115,15 +134,16 @@ class _State:
         are reported, since those are what the likelihood sees.
         """
         population, own = self.population, self.population.of_group(self.values, 0)
-        is_early = name in population.parameters  # so only the factors' variances are known
-        known = population.factors.tolist() if is_early else list(range(len(population.labels)))
-        scales = [
-            scale for scale in self.design.layout.scales if name in scale.powers and scale.reference in known
-        ]
+        scales = [scale for scale in self.design.layout.scales if name in scale.powers]
+        if name in population.parameters:  # the traits' variances follow from these, so a factor's must serve
+            scales = [scale for scale in scales if population.matrix in scale.powers]
+            at = [int(scale.powers[population.matrix].argmax()) for scale in scales]
+        else:
+            at = [scale.reference for scale in scales]
         if not scales:
             return None
-        variances = jnp.diag(own[population.matrix] if is_early else population.covariance(own))
-        log_sd = 0.5 * jnp.log(variances[np.array([known.index(scale.reference) for scale in scales])])
+        covariance = own[population.matrix] if name in population.parameters else population.covariance(own)
+        log_sd = 0.5 * jnp.log(jnp.diag(covariance)[np.array(at)])
         return log_sd @ np.array([scale.powers[name] for scale in scales])
 
     def _add_independent(self) -> None:
