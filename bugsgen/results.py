@@ -19,7 +19,7 @@ from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.serialising import packed, saved_layout, unpacked
 from bugsgen.model.layout import Layout
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 had no weights, and always the persons' draws
 _FORMAT = "bugsgen_format"
 _GROUPS = ("posterior", "observed_data", "constant_data")
 SAMPLE_STATS = ("diverging", "n_steps", "step_size", "energy", "lp")
@@ -39,7 +39,10 @@ def build_result(design: Design, draws: Mapping[str, np.ndarray], **facts: Any) 
     variables = {
         name: (("chain", "draw", *dims), values) for name, (dims, values) in reported(design, draws).items()
     }
-    posterior = xr.Dataset(variables, coords=sample_coords | design.coords)
+    coords = dict(design.coords)
+    if not any("person" in dims for dims, _ in variables.values()):
+        del coords["person"]
+    posterior = xr.Dataset(variables, coords=sample_coords | coords)
     texts, arrays = packed(design)
     observed = {side.role.outcome: arrays.pop(side.role.outcome) for side in design.model.sides}
     groups = {
@@ -102,7 +105,7 @@ def open_result(path: str | PathLike[str]) -> xr.DataTree:
     found = result.attrs.get(_FORMAT)
     if found is None:
         cause = "bugsgen did not write this file"
-    elif found != FORMAT_VERSION:
+    elif found not in (1, FORMAT_VERSION):
         cause = f"format {found} needs a later bugsgen"
     elif absent := [group for group in _GROUPS if group not in result.children]:
         cause = f"this result has lost its {listing(absent)}"

@@ -4,6 +4,7 @@ import jax
 import numpy as np
 
 from bugsgen.engines.nuts import density as nuts_density
+from bugsgen.engines.nuts import parameters
 from bugsgen.likelihood.starts import starts
 
 
@@ -11,14 +12,14 @@ from bugsgen.likelihood.starts import starts
 def density_gaps(design, log_joint, monkeypatch):
     """The difference of the two at a few points, which is constant if they agree."""
     points, layout = starts(design, 3, seed=1), design.layout
-    density, rows, locations = nuts_density.Density(design, points[0]), [], nuts_density.locations
+    density, rows, locations = nuts_density.Density(design, points[0]), [], parameters.locations
 
     def recorded(*arguments):
         """A fixed item has a value in the hierarchy too, which no result holds."""
         rows[:] = locations(*arguments)
         return rows
 
-    monkeypatch.setattr(nuts_density, "locations", recorded)
+    monkeypatch.setattr(parameters, "locations", recorded)
 
     def variables(both):
         found = density.expand(both[: density.size], both[density.size :].reshape(density.redrawn_shape))

@@ -11,7 +11,7 @@ from support import ROOT, simulated, structure
 
 import bugsgen
 from bugsgen.analysis.convergence import PAPER, diagnose
-from bugsgen.engines import fitting, store
+from bugsgen.engines import running, store
 from bugsgen.engines.processes import ChainProcesses
 
 pytestmark = pytest.mark.filterwarnings("ignore::bugsgen.ConvergenceWarning")
@@ -89,7 +89,7 @@ def test_nan_is_a_failure(result):
 
 def test_draws_depend_on_the_seed_alone(monkeypatch):
     two = fit(burnin=60, draws=40, thin=3)["posterior"].dataset
-    monkeypatch.setattr(fitting, "_BLOCK_SECONDS", 0)  # as on a far slower machine
+    monkeypatch.setattr(running, "_BLOCK_SECONDS", 0)  # as on a far slower machine
     one = fit(burnin=60, draws=120, chains=1)["posterior"].dataset
     assert (two.sizes["chain"], two.sizes["draw"]) == (2, 40)
     for name in two.data_vars:

@@ -19,7 +19,7 @@ from support import (
 
 import bugsgen
 from bugsgen.analysis.convergence import Standard, diagnose
-from bugsgen.engines import fitting, store
+from bugsgen.engines import running, store
 from bugsgen.engines.fitting import sample
 from bugsgen.engines.nuts import chain, compiling
 from bugsgen.engines.nuts.sampler import Density
@@ -106,7 +106,7 @@ def test_it_gives_the_result_that_jags_does_with_sample_stats(result):
 
 
 def test_draws_depend_on_the_seed_alone(result, monkeypatch):
-    monkeypatch.setattr(fitting, "_BLOCK_SECONDS", 0)
+    monkeypatch.setattr(running, "_BLOCK_SECONDS", 0)
     again = fit(draws=20, chains=1)
     for group in ("posterior", "sample_stats"):
         for name, values in again[group].items():

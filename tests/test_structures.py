@@ -265,7 +265,9 @@ def test_simulated_data_are_read_back_and_suit_the_model(name, is_long, tmp_path
 @every_case
 def test_a_study_recovers_the_true_values(name, tmp_path):
     keys = {"engine": "nuts", "chains": 2, "burnin": 200, "draws": 300, "workers": 1, "progress": False}
-    model, seed = bugsgen.parse(experiment(name, 400)), list(CASES).index(name)
+    # With fewer persons, the prior shrinks these cases' weak traits; docs/structures.md says how far.
+    persons = 3000 if name in ("testlet", "varying", "varying_slopes") else 400
+    model, seed = bugsgen.parse(experiment(name, persons)), list(CASES).index(name)
     found = bugsgen.study(model, tmp_path, replications=4, seed=seed, **keys).recovery
     coverage = found.groupby("level")["coverage"].mean()
     print(name, coverage.to_dict())

@@ -14,7 +14,7 @@ from support import ITEMS, result_from, simulated, structure
 
 import bugsgen
 from bugsgen.analysis.convergence import ARVIZ, PAPER, Standard, diagnose, persons_have_mixed
-from bugsgen.engines import fitting, progress
+from bugsgen.engines import progress, running
 from bugsgen.engines.engine import Job
 from bugsgen.engines.nuts import job as nuts
 from bugsgen.likelihood.preparation import design_for
@@ -92,7 +92,7 @@ def test_a_slow_run_says_how_long_it_will_take(monkeypatch, capsys, seconds, not
 
 def test_a_jags_fit_gives_that_forecast_from_its_own_pace(monkeypatch, capsys):
     monkeypatch.setattr(progress, "_FORECAST_AFTER", 0)
-    monkeypatch.setattr(fitting, "_FIRST_CHECK", 10)
+    monkeypatch.setattr(running, "_FIRST_CHECK", 10)
     fit(engine="jags", chains=1, ess=20_000, max_minutes=0.03, progress=True)
     assert re.search("Note: this fit will .*--engine nuts", capsys.readouterr().err)
 

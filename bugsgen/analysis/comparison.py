@@ -85,6 +85,8 @@ def difference(first: Design, second: Design) -> str:
         return f"one has {' and '.join(first.data.cells)}, the other {' and '.join(second.data.cells)}"
     if first.data.persons != second.data.persons:
         return "the persons, or their order, differ"
+    if not np.allclose(first.data.weights, second.data.weights):
+        return "the persons' weights differ"
     if first.data.occasions != second.data.occasions:
         return "the occasions differ"
     if set(first.data.items) != set(second.data.items):

@@ -1,12 +1,14 @@
 """Whether a posterior can be trusted: R-hat and effective sample size."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
 from arviz_stats.base import array_stats
 
+from bugsgen.analysis.accuracy import Accuracy
 from bugsgen.analysis.parameters import scalar_parameters
 from bugsgen.errors import ConvergenceWarning
 
@@ -38,7 +40,7 @@ def standard_for(engine: str, ess: int | None) -> Standard:
     """Unless an ESS is stated, NUTS is held to ArviZ's standard, and the Gibbs samplers to the paper's."""
     if ess is not None:
         return Standard(ess)
-    return ARVIZ if engine in ("nuts", "stan") else PAPER
+    return ARVIZ if engine in ("nuts", "marginal", "stan") else PAPER
 
 
 def mixing(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -128,8 +130,10 @@ class Diagnosis:
         return " ".join(["Not converged:", *causes])
 
 
-def diagnose(result: xr.DataTree, standard: Standard) -> Diagnosis:
+def diagnose(result: xr.DataTree, standard: Standard, only: Sequence[str] = ()) -> Diagnosis:
     labels, draws = scalar_parameters(result)
+    if chosen := [at for at, label in enumerate(labels) if label in only]:
+        labels, draws = [labels[at] for at in chosen], draws[chosen]
     divergences = (
         int(result.children["sample_stats"].dataset["diverging"].sum()) if "sample_stats" in result else 0
     )
@@ -161,10 +165,15 @@ def _disagreement(draws: np.ndarray) -> np.ndarray:
 
 
 def judge(result: xr.DataTree, standard: Standard, advice: str = "") -> xr.DataTree:
-    """Store the verdict in a finished result, and warn if it is bad."""
+    """Store the verdict in a finished result, and warn if it is bad. It covers any approximation too."""
     diagnosis = diagnose(result, standard)
-    verdict = f"{diagnosis} Note: {advice}." if advice and not diagnosis.converged else str(diagnosis)
-    result.attrs.update(converged=int(diagnosis.converged), diagnosis=verdict)  # netCDF has no bool
-    if not diagnosis.converged:
-        warnings.warn(verdict, ConvergenceWarning, stacklevel=3)
+    converged, sentences = diagnosis.converged, [str(diagnosis)]
+    if accuracy := Accuracy.of(result):
+        sentences = [*sentences, str(accuracy)] if accuracy.suffices or not converged else [str(accuracy)]
+        converged &= accuracy.suffices
+    if advice and not converged:
+        sentences.append(f"Note: {advice}.")
+    result.attrs.update(converged=int(converged), diagnosis=" ".join(sentences))  # netCDF has no bool
+    if not converged:
+        warnings.warn(result.attrs["diagnosis"], ConvergenceWarning, stacklevel=3)
     return result

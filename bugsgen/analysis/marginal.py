@@ -1,23 +1,30 @@
 """Each person's marginal log-likelihood under each draw, and leave-one-person-out from it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import xarray as xr
 from arviz_stats.base import array_stats
 from scipy.special import logsumexp
 
-from bugsgen.analysis.posterior import Posterior, over_cohorts
+from bugsgen.analysis.cohorts import over_cohorts
+from bugsgen.analysis.parameters import free_parameters
+from bugsgen.analysis.posterior import Posterior
 from bugsgen.errors import DataError
+from bugsgen.likelihood.conditionals import Conditionals
 from bugsgen.likelihood.design import Cohort
-from bugsgen.likelihood.integration import Proposal
-from bugsgen.likelihood.persons import Partition, Persons
+from bugsgen.likelihood.persons import Partition
+from bugsgen.likelihood.rules import Rule, first_level, node_count, turn
+from bugsgen.model.arrays import Values
 from bugsgen.results import Result, load_result
 
-_NODES = {0: 1, 1: 16, 2: 32, 3: 64, 4: 64}  # by the number of traits that are not integrated exactly
-_AUDITED_DRAWS = 8
-_FEW_PERSONS = 500  # below which the parameters move so much between draws that more nodes are needed
+_AUDITED_DRAWS = 4
+_TOLERANCE = 0.2  # of the sum over persons, in one draw
+_PERSONAL_TOLERANCE = 0.005
+_REFINEMENTS = 5
+_EVEN = 0.2  # the SD of log weights, under which they need no smoothing
+_FEWEST_DRAWS, _CELL_DRAWS = 100, 2e7
 
 
 @dataclass(frozen=True)
@@ -31,26 +38,30 @@ class Marginal:
 
 def marginal_log_likelihood(posterior: Posterior, most: int | None = None) -> Marginal:
     design, draws = posterior.design, list(posterior.draws(most, persons=False))
-    partition = Partition(design.model)
-    count = _NODES.get(partition.remaining, 128) * (4 if len(design.group) < _FEW_PERSONS else 1)
-    audited = np.linspace(0, len(draws) - 1, _AUDITED_DRAWS).astype(int)
-    means = posterior.means
+    size = Partition(design.model).remaining
+    audited = [draws[at] for at in np.linspace(0, len(draws) - 1, _AUDITED_DRAWS).astype(int)]
+    means, coarsest = posterior.means, first_level(size) - 1
 
     def work(cohort: Cohort, rng: np.random.Generator) -> np.ndarray:
-        under = partial(Persons, np, cohort, partition)
-        proposal = Proposal(centre := under(means), rng)
+        conditionals, count = Conditionals(cohort, means, rng), len(cohort.persons)
 
-        def closely(persons: Persons) -> np.ndarray:
-            return proposal.log_marginal(persons, *proposal.nodes(16 * count))
+        def by_rule(level: int) -> Callable[[list[Values]], np.ndarray]:
+            rule = Rule(size, level, count, rng)
+            nodes = rule.nodes(turn(rng, size), count), rule.log_weights
+            return lambda chosen: np.array([conditionals.under(each).log_marginal(*nodes) for each in chosen])
 
-        # The same nodes serve every draw, so most of their error is the same too, and can be taken out.
-        nodes = proposal.nodes(count)
-        correction = closely(centre) - proposal.log_marginal(centre, *nodes)
-        values = [proposal.log_marginal(under(draw), *nodes) + correction for draw in draws]
-        return np.array(values + [closely(under(draws[at])) - values[at] for at in audited])
+        for level in range(coarsest, coarsest + _REFINEMENTS + 1):
+            rough = by_rule(level)
+            # The same nodes serve every draw, so most of their error is the same too, and can be taken out.
+            correction, *misses = by_rule(level + 3)([means, *audited]) - rough([means, *audited])
+            misses = list(np.array(misses) - correction)
+            is_close = np.mean(np.square(misses)) < _PERSONAL_TOLERANCE**2
+            if is_close and np.mean(np.sum(misses, axis=1) ** 2) < _TOLERANCE**2 * count / len(design.group):
+                break
+        return np.vstack([rough(draws) + correction, misses])
 
-    values, misses = np.split(over_cohorts(design, count, work), [len(draws)])
-    seen = np.unique(np.concatenate([cells.person for cells in design.data.cells.values()]))
+    values, misses = np.split(over_cohorts(design, node_count(size, coarsest + 1), work), [len(draws)])
+    seen = np.flatnonzero(design.data.has_cells)
     error = float(np.sqrt(np.mean(misses[:, seen].sum(axis=1) ** 2)))
     return Marginal(values[:, seen].reshape(posterior.chains, -1, len(seen)), seen, error)
 
@@ -60,7 +71,7 @@ def add_log_likelihood(result: Result) -> xr.DataTree:
     tree = result if isinstance(result, xr.DataTree) else load_result(result)
     marginal = marginal_log_likelihood(posterior := Posterior(tree))
     coords = {dim: posterior.variables[dim].values for dim in ("chain", "draw")}
-    coords["person"] = posterior.variables["person"].values[marginal.persons]
+    coords["person"] = np.array(posterior.design.data.persons)[marginal.persons]
     variables = {"marginal": (tuple(coords), marginal.values)}
     tree["log_likelihood"] = xr.DataTree(xr.Dataset(variables, coords, {"integration_error": marginal.error}))
     return tree
@@ -79,10 +90,20 @@ class Loo:
 def leave_one_out(posterior: Posterior, most: int) -> Loo:
     if not posterior.can_be_compared:
         raise DataError(f"'{posterior.name}' has too few draws to compare")
-    marginal = marginal_log_likelihood(posterior, most)
+    marginal = marginal_log_likelihood(posterior, min(most, _draws_needed(posterior)))
     values = marginal.values.reshape(-1, len(marginal.persons)).T
-    log_weights, pareto_k = array_stats.psislw(values, axis=-1)
-    pointwise = logsumexp(log_weights + values, axis=1)
-    fitted = logsumexp(values, axis=1) - np.log(values.shape[1])
-    unreliable = int((pareto_k > min(0.7, 1 - 1 / np.log10(values.shape[1]))).sum())
-    return Loo(pointwise, float((fitted - pointwise).sum()), unreliable, marginal.error)
+    log_count = np.log(values.shape[1])
+    pointwise, fitted = log_count - logsumexp(-values, axis=1), logsumexp(values, axis=1) - log_count
+    unreliable = 0
+    if (uneven := values.std(axis=1) > _EVEN).any():
+        log_weights, pareto_k = array_stats.psislw(values[uneven], axis=-1)
+        pointwise[uneven] = logsumexp(log_weights + values[uneven], axis=1)
+        unreliable = int((pareto_k > min(0.7, 1 - 1 / np.log10(values.shape[1]))).sum())
+    weights = posterior.design.data.weights[marginal.persons]
+    return Loo(weights * pointwise, float(weights @ (fitted - pointwise)), unreliable, marginal.error)
+
+
+def _draws_needed(posterior: Posterior) -> int:
+    """All that are cheap, and twice the parameters: the elpd then has a Monte Carlo error of about 0.5."""
+    parameters = len(free_parameters(posterior.result)[0])
+    return int(max(_FEWEST_DRAWS, 2 * parameters, _CELL_DRAWS / posterior.cells))

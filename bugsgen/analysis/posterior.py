@@ -1,34 +1,44 @@
 """A result's model, data and draws, read in chunks."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from collections.abc import Iterator
+from functools import cached_property, partial
 
 import numpy as np
 import xarray as xr
-from threadpoolctl import threadpool_info, threadpool_limits
 
-from bugsgen.likelihood.design import Cohort, Design
+from bugsgen.analysis.cohorts import cohorts_of, joined, on_every_core
+from bugsgen.likelihood.conditionals import Conditionals
+from bugsgen.likelihood.design import Design
 from bugsgen.model.arrays import Values
 from bugsgen.results import design_of
 
 _FEWEST_FOR_LOO = 50
 _CHUNK_NUMBERS = 2**22
-_CELLS_IN_CACHE = 2**19  # times their nodes
+_NODES_OF_A_DRAW = 4
 
 
 class Posterior:
     """A posterior is a result as analyses read it: its design, and its draws in the engines' form."""
 
-    def __init__(self, result: xr.DataTree) -> None:
-        self.result, self.name = result, str(result.attrs["name"])
+    def __init__(self, result: xr.DataTree, design: Design | None = None) -> None:
+        """A caller who has the result's design spares its unpacking."""
+        self.result, self.name, self._design = result, str(result.attrs["name"]), design
+        self.seed = int(result.attrs.get("seed", 0))
         self.variables = result.children["posterior"].dataset
         self.chains = self.variables.sizes["chain"]
         self.length = self.variables.sizes["draw"]
 
     @cached_property
     def design(self) -> Design:
-        return design_of(self.result)
+        return self._design or design_of(self.result)
+
+    @property
+    def has_person_draws(self) -> bool:
+        return self.design.population.person_dims.keys() <= set(self.variables)
+
+    @property
+    def cells(self) -> int:
+        return sum(map(len, self.design.data.cells.values()))
 
     @property
     def can_be_compared(self) -> bool:
@@ -39,7 +49,19 @@ class Posterior:
         return max(1, self.chains * self.length // most) if most else 1
 
     def draws(self, most: int | None = None, *, persons: bool = True) -> Iterator[Values]:
-        """Evenly spaced draws, chain by chain."""
+        """Evenly spaced draws, chain by chain. Persons whose draws the result lacks are drawn now."""
+        if persons and not self.has_person_draws:
+            return self._with_persons(self._stored(most, persons=False))
+        return self._stored(most, persons=persons)
+
+    def _with_persons(self, draws: Iterator[Values]) -> Iterator[Values]:
+        cohorts, means = cohorts_of(self.design, _NODES_OF_A_DRAW, self.seed), self.means
+        conditionals = list(on_every_core(lambda each: Conditionals(each[0], means, each[1]), cohorts))
+        for draw in draws:
+            parts = on_every_core(partial(Conditionals.draw, values=draw), conditionals)
+            yield {**draw, **self.design.population.split(joined(cohorts, parts).T)}
+
+    def _stored(self, most: int | None, *, persons: bool) -> Iterator[Values]:
         names = [name for name, dims in self.design.layout.dims.items() if persons or "person" not in dims]
         stride = self.stride(most)
         span = stride * max(1, _CHUNK_NUMBERS // sum(self.variables[name][0, 0].size for name in names))
@@ -67,20 +89,3 @@ class Posterior:
                 for name in population.person_dims
             }
             yield population.joined(chunk).reshape(total, -1, len(population.labels)).mT
-
-
-def over_cohorts(
-    design: Design, nodes: int, work: Callable[[Cohort, np.random.Generator], np.ndarray], seed: int = 0
-) -> np.ndarray:
-    """Work on cohorts small enough for the cache, on as many threads as BLAS may use. Persons come last."""
-    seen = max(len(cells) for cells in design.data.cells.values()) / len(design.group)
-    cohorts = list(design.cut(max(16, int(_CELLS_IN_CACHE / (nodes * max(seen, 8))))))
-    threads = max((pool["num_threads"] for pool in threadpool_info()), default=1)
-
-    def quietly(cohort: Cohort, rng: np.random.Generator) -> np.ndarray:
-        with np.errstate(all="ignore"):  # far nodes overflow, and get no weight
-            return work(cohort, rng)
-
-    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
-        parts = list(pool.map(quietly, cohorts, np.random.default_rng(seed).spawn(len(cohorts))))
-    return np.concatenate(parts, axis=-1)[..., np.argsort(np.concatenate([each.persons for each in cohorts]))]

@@ -31,7 +31,7 @@ def residuals(design: Design, draw: Values, rng: np.random.Generator) -> dict[Ro
         found[side.role] = Residuals(rows[0], rows[1], rows[2:4], rows[4:])
     for panel, arguments in design.cell_arguments(draw):
         head, limit, own = panel.head, panel.block.log_limit, found[panel.role]
-        at = panel.positions if len(panel.positions) < len(own.expected) else slice(None)
+        at = panel.positions
         mean, variance = head.moments(np, *arguments)
         own.expected[at], own.variance[at] = mean, np.maximum(variance, 1e-12)
         for row, outcome in enumerate([panel.cells.value, np.minimum(head.sample(rng, *arguments), limit)]):

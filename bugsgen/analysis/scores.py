@@ -1,22 +1,25 @@
 """Persons' abilities and speeds: of those who were fitted, and of new ones."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bugsgen.analysis.posterior import Posterior, over_cohorts
+from bugsgen.analysis.cohorts import over_cohorts
+from bugsgen.analysis.posterior import Posterior
 from bugsgen.data.newcomers import read_newcomers
 from bugsgen.data.reader import Tabular
 from bugsgen.errors import ModelError
+from bugsgen.likelihood.conditionals import STATISTICS, Conditionals
 from bugsgen.likelihood.design import Cohort, Design
-from bugsgen.likelihood.integration import Proposal
-from bugsgen.likelihood.persons import Partition, Persons
+from bugsgen.likelihood.persons import Partition
+from bugsgen.likelihood.rules import node_count
 from bugsgen.results import Result, opened
 
-_STATISTICS = ("mean", "sd", "q2.5", "q97.5")
-_PARAMETER_DRAWS, _NODES, _DRAWS_EACH = 64, 64, 16
+_PARAMETER_DRAWS = 64
+_WELL_KNOWN = (
+    2000  # persons behind each item and group, from which on their uncertainty adds under 1% to an SD
+)
 
 
 def score(result: Result, data: Tabular | None = None, *, plausible: int = 0, **keys: Any) -> pd.DataFrame:
@@ -33,31 +36,41 @@ def score(result: Result, data: Tabular | None = None, *, plausible: int = 0, **
             raise ModelError(f"plausible must be from 0 to {most}")
         if data is not None:
             model, fitted = posterior.design.model, posterior.design.data
-            return _new_persons(
-                posterior, Design(model, read_newcomers(data, model, fitted, keys)), plausible
-            )
+            design = Design(model, read_newcomers(data, model, fitted, keys))
+            return _table(posterior, design, person_statistics(posterior, design, plausible))
         if unused := [key for key, value in keys.items() if value is not None]:
             raise ModelError(f"{unused[0]} would have no effect without the data of new persons")
         return fitted_persons(posterior, plausible)
 
 
 def fitted_persons(posterior: Posterior, plausible: int = 0) -> pd.DataFrame:
-    statistics = [_statistics(draws, plausible) for draws in posterior.person_chunks()]
-    return _table(posterior, posterior.design, np.concatenate(statistics, axis=-1))
+    design, rows = posterior.design, len(STATISTICS) + plausible
+    if posterior.has_person_draws:
+        statistics = np.concatenate(
+            [_statistics(each, plausible) for each in posterior.person_chunks()], axis=-1
+        )
+    elif (kept := posterior.result.children.get("persons")) and rows <= kept.sizes["statistic"]:
+        by_trait = {name: kept.dataset[name][:rows].values for name in design.population.person_dims}
+        statistics = design.population.joined(by_trait).mT
+    else:
+        statistics = person_statistics(posterior, design, plausible)
+    return _table(posterior, design, statistics)
 
 
-def _new_persons(posterior: Posterior, design: Design, plausible: int) -> pd.DataFrame:
-    """Draws of the parameters carry the items' uncertainty; the new persons do not change them."""
-    draws = list(posterior.draws(_PARAMETER_DRAWS, persons=False))
-    means, partition = posterior.means, Partition(design.model)
+def person_statistics(posterior: Posterior, design: Design, plausible: int) -> np.ndarray:
+    """As (statistic or plausible value, entry, person), for the persons of any design of the fitted model.
+
+    Draws of the parameters carry the items' uncertainty; these persons do not change them.
+    """
+    means, draws = posterior.means, list(posterior.draws(_PARAMETER_DRAWS, persons=False))
+    averaged = [means] if posterior.design.peer_counts.min() >= _WELL_KNOWN else draws
+    chosen = [draws[at] for at in np.linspace(0, len(draws) - 1, plausible).astype(int)]
 
     def work(cohort: Cohort, rng: np.random.Generator) -> np.ndarray:
-        under = partial(Persons, np, cohort, partition)
-        proposal = Proposal(under(means), rng)
-        traits = [proposal.draws(under(draw), _NODES, _DRAWS_EACH) for draw in draws]
-        return _statistics(np.concatenate(traits), plausible)
+        conditionals = Conditionals(cohort, means, rng)
+        return np.array([*conditionals.statistics(averaged), *map(conditionals.draw, chosen)], np.float32)
 
-    return _table(posterior, design, over_cohorts(design, _NODES, work))
+    return over_cohorts(design, node_count(Partition(design.model).remaining, 2), work, posterior.seed)
 
 
 def _statistics(draws: np.ndarray, plausible: int) -> np.ndarray:
@@ -73,7 +86,8 @@ def _population_variances(posterior: Posterior) -> np.ndarray:
     population, variances = posterior.design.population, []
     for cohort in posterior.design.cohorts:
         own = cohort.own(posterior.means)
-        variances.append(np.diag(population.covariance(own)) + cohort.means(own).var(axis=1))
+        explained = _variance(cohort.means(own), posterior.design.data.weights[cohort.persons])
+        variances.append(np.diag(population.covariance(own)) + explained)
     return np.array(variances)
 
 
@@ -81,17 +95,24 @@ def _table(posterior: Posterior, design: Design, statistics: np.ndarray) -> pd.D
     variances = _population_variances(posterior)
     columns: dict[str, np.ndarray] = {}
     for trait, rows, variance in zip(
-        design.model.population.labels, statistics.swapaxes(0, 1), variances.T, strict=True
+        design.model.population.labels, statistics.astype(float).swapaxes(0, 1), variances.T, strict=True
     ):
-        columns |= {f"{trait}_{name}": row for name, row in zip(_STATISTICS, rows, strict=False)}
+        columns |= {f"{trait}_{name}": row for name, row in zip(STATISTICS, rows, strict=False)}
         columns[f"{trait}_reliability"] = (1 - rows[1] ** 2 / variance[design.group]).clip(0)
-        columns |= {f"{trait}_pv{number}": row for number, row in enumerate(rows[len(_STATISTICS) :], 1)}
+        columns |= {f"{trait}_pv{number}": row for number, row in enumerate(rows[len(STATISTICS) :], 1)}
     return pd.DataFrame(columns, pd.Index(design.data.persons, name="person"))
 
 
-def reliabilities(persons: pd.DataFrame, traits: list[str]) -> pd.DataFrame:
+def _variance(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Over the persons, for whom one column may stand."""
+    rows = np.broadcast_to(rows, (len(rows), len(weights)))
+    return np.average((rows - np.average(rows, 1, weights, keepdims=True)) ** 2, 1, weights)
+
+
+def reliabilities(persons: pd.DataFrame, design: Design) -> pd.DataFrame:
     """The share of each trait's variance that the persons' means hold."""
-    between = np.array([persons[f"{trait}_mean"].var(ddof=0) for trait in traits])
-    within = np.array([(persons[f"{trait}_sd"] ** 2).mean() for trait in traits])
+    traits, weights = design.population.labels, design.data.weights
+    between = _variance(np.array([persons[f"{trait}_mean"] for trait in traits]), weights)
+    within = np.average([persons[f"{trait}_sd"] ** 2 for trait in traits], 1, weights)
     columns = {"reliability": between / (between + within), "typical_sd": np.sqrt(within)}
     return pd.DataFrame(columns, pd.Index(traits, name="trait"))

@@ -117,7 +117,5 @@ TABLES: dict[str, Callable[[Tables], pd.DataFrame]] = {
     "item_pairs": lambda tables: tables.checks.item_pairs(),
     "person_fit": lambda tables: tables.checks.person_fit(),
     "persons": lambda tables: tables.persons,
-    "reliability": lambda tables: reliabilities(
-        tables.persons, tables.posterior.design.model.population.labels
-    ),
+    "reliability": lambda tables: reliabilities(tables.persons, tables.posterior.design),
 }

@@ -37,7 +37,7 @@ length_options = options(
 sample_options = options(
     click.option("--engine", type=click.Choice(ENGINES), help="The sampler.  [default: jags]"),
     length_options,
-    click.option("--ess", type=COUNT, help="The ESS to reach.  [default: 100 for jags, 400 for nuts]"),
+    click.option("--ess", type=COUNT, help="The ESS to reach.  [default: 100 for jags, else 400]"),
     click.option("--max-minutes", type=click.FloatRange(min=0, min_open=True), help="[default: 60]"),
 )
 format_options = options(

@@ -1,6 +1,7 @@
 """Covariates and group labels: one value for each person or item, from whichever table has the column."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,24 +15,65 @@ from bugsgen.data.numbers import (
 from bugsgen.data.persons import id_column, person_ids
 from bugsgen.errors import DataError, listing, unknown
 from bugsgen.model.keys import DataKeys
-from bugsgen.model.model import Model
+from bugsgen.model.place import Place
 from bugsgen.model.terms import Term
 from bugsgen.tables import BLANKS, Table, as_text, fold, matcher, to_number
 
 type Columns = dict[str, tuple[str, ...]]
 
 
-def person_columns(model: Model, tables: list[Table], persons: tuple[str, ...], keys: DataKeys) -> Columns:
-    def owners(table: Table) -> np.ndarray:
+@dataclass(frozen=True)
+class Owners:
+    """These are the persons or the items, with the tables whose columns may hold one value for each."""
+
+    kind: str
+    names: tuple[str, ...]
+    tables: list[Table]
+    of_rows: Callable[[Table], np.ndarray]  # each row's position among the names, or -1
+
+    def values(
+        self, columns: Sequence[str], place: Place | None, read: Callable[[Table, int], np.ndarray], rule: str
+    ) -> Iterator[np.ndarray]:
+        """Those of each of some columns of one table. `rule` says why an owner cannot have two."""
+        table = next((table for table in self.tables if table.find(columns[0]) is not None), None)
+        if table is None:
+            cause = unknown(
+                "column", columns[0], [name for each in self.tables for name in each.header if name]
+            )
+            raise DataError(f"{cause} (the data key {self.kind}_file names a table of covariates)", place)
+        owner = self.of_rows(table)
+        present, firsts = np.unique(owner[owner >= 0], return_index=True)
+        if len(present) < len(self.names):
+            absent = listing(np.delete(np.array(self.names, object), present), 3)
+            raise DataError(f"there is no '{columns[0]}' for {self.kind} {absent}", table.source)
+        if (owner < 0).any():
+            table, owner = table.take(np.flatnonzero(owner >= 0)), owner[owner >= 0]
+        for column in (table.require(name, None) for name in columns):
+            cells = read(table, column)
+            if (differs := cells != cells[firsts][owner]).any():
+                row = int(differs.argmax())
+                here, above = cells[row], cells[firsts[owner[row]]]
+                cause = f"{self.kind} '{self.names[owner[row]]}' has '{here}' here and '{above}' above"
+                raise DataError(f"{cause}; {rule}", table.place(row, column))
+            yield cells[firsts]
+
+    def covariate(self, term: Term, keys: DataKeys) -> tuple[str, ...]:
+        def read(table: Table, column: int) -> np.ndarray:
+            return term_cells(term, table.spelled(column), column, keys)
+
+        rule = "a covariate has one value, unless it is the cell's, as in regress accuracy on x"
+        return tuple(next(self.values([term.column], term.place, read, rule)))
+
+
+def person_owners(tables: list[Table], persons: tuple[str, ...], keys: DataKeys) -> Owners:
+    def of_rows(table: Table) -> np.ndarray:
         if keys.person is None:
             return np.arange(len(persons))
         rows, ids = person_ids(table, id_column(table, keys))
         position = {name: at for at, name in enumerate(persons)}
         return np.array([position.get(name, -1) for name in ids])[rows]
 
-    return {
-        term.column: _column(term, tables, owners, persons, "person", keys) for term in model.person_terms
-    }
+    return Owners("person", persons, tables, of_rows)
 
 
 def item_columns(
@@ -58,37 +100,7 @@ def item_columns(
             raise DataError(f"its {len(table)} rows name no items, and there are {len(items)}", table.source)
         return np.arange(len(items))
 
-    return {term.column: _column(term, tables, owners, items, "item", keys) for term in terms}
-
-
-def _column(
-    term: Term,
-    tables: list[Table],
-    owners: Callable[[Table], np.ndarray],
-    wanted: tuple[str, ...],
-    kind: str,
-    keys: DataKeys,
-) -> tuple[str, ...]:
-    """A term's value for each of the `wanted`. `owners` gives each row's position among them, or -1."""
-    table = next((table for table in tables if table.find(term.column) is not None), None)
-    if table is None:
-        cause = unknown("column", term.column, [name for table in tables for name in table.header if name])
-        raise DataError(f"{cause} (the data key {kind}_file names a table of covariates)", term.place)
-    column, owner = table.require(term.column, None), owners(table)
-    present, firsts = np.unique(owner[owner >= 0], return_index=True)
-    if len(present) < len(wanted):
-        absent = listing(np.delete(np.array(wanted, object), present), 3)
-        raise DataError(f"there is no '{term.column}' for {kind} {absent}", table.source)
-    if (owner < 0).any():
-        table, owner = table.take(np.flatnonzero(owner >= 0)), owner[owner >= 0]
-    cells = term_cells(term, table.spelled(column), column, keys)
-    values = cells[firsts]
-    if (differs := cells != values[owner]).any():
-        row = int(differs.argmax())
-        cause = f"{kind} '{wanted[owner[row]]}' has '{cells[row]}' here and '{values[owner[row]]}' above"
-        advice = "a covariate has one value, unless it is the cell's, as in regress accuracy on x"
-        raise DataError(f"{cause}; {advice}", table.place(row, column))
-    return tuple(values)
+    return {term.column: Owners("item", items, tables, owners).covariate(term, keys) for term in terms}
 
 
 def term_cells(term: Term, table: Table, column: int, keys: DataKeys) -> np.ndarray:

@@ -1,11 +1,12 @@
 """Validated, labelled data that hold observed cells only."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
 
+from bugsgen.data.survey import Survey
 from bugsgen.errors import listing
 from bugsgen.model.family import ACCURACY, TIME, Role
 from bugsgen.model.keys import DataKeys
@@ -56,6 +57,7 @@ class Data:
     person_columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     item_columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     occasions: tuple[str, ...] = ()
+    survey: Survey | None = None
     reading: Reading = field(default_factory=Reading, compare=False, kw_only=True)
 
     @property
@@ -63,9 +65,38 @@ class Data:
         """A sitting is a person on an occasion; without occasions, it is a person."""
         return len(self.persons) * max(len(self.occasions), 1)
 
+    @property
+    def weights(self) -> np.ndarray:
+        return self.survey.weights if self.survey else np.ones(len(self.persons))
+
+    @property
+    def has_cells(self) -> np.ndarray:
+        """Whether anything is observed of each person."""
+        seen = np.zeros(len(self.persons), bool)
+        for cells in self.cells.values():
+            seen[cells.person] = True
+        return seen
+
     def sittings(self, cells: Cells) -> np.ndarray:
         """Each cell's sitting. A person's are next to each other."""
         return cells.person if cells.occasion is None else cells.person * len(self.occasions) + cells.occasion
+
+    def of_persons(self, persons: np.ndarray) -> "Data":
+        """The data of some persons alone, by their places in rising order, and without weights."""
+        rank = np.full(len(self.persons), -1)
+        rank[persons] = np.arange(len(persons))
+        chosen = {
+            name: each.select(np.flatnonzero((rank >= 0)[each.person])) for name, each in self.cells.items()
+        }
+        return replace(
+            self,
+            survey=None,
+            persons=tuple(self.persons[at] for at in persons),
+            cells={name: replace(each, person=rank[each.person]) for name, each in chosen.items()},
+            person_columns={
+                name: tuple(each[at] for at in persons) for name, each in self.person_columns.items()
+            },
+        )
 
     def columns_for(self, regressed: str, *, of_items: bool) -> Mapping[str, Sequence[str] | np.ndarray]:
         """The covariates of a side's cells, of items, or else of persons."""
@@ -81,9 +112,7 @@ class Data:
         lines = [f"{len(self.persons):,} persons, {len(self.items):,} items"]
         if self.occasions:
             lines[0] += f", {len(self.occasions)} occasions ({listing(self.occasions)})"
-        seen = np.zeros(len(self.persons), bool)
         for name, cells in self.cells.items():
-            seen[cells.person] = True
             missing = 1 - len(cells) / (self.sitting_count * len(self.items))
             line = f"{name}: {len(cells):,} cells observed, {missing:.1%} missing"
             if name == ACCURACY.name and len(cells):
@@ -92,6 +121,8 @@ class Data:
                 low, median, high = np.exp([cells.value.min(), np.median(cells.value), cells.value.max()])
                 line += f"; median {median:.4g} s, from {low:.4g} to {high:.5g} s"
             lines.append(line)
-        if absent := int((~seen).sum()):
+        if absent := int((~self.has_cells).sum()):
             lines.append(f"{absent:,} persons have nothing observed; they get the population's distribution")
+        if self.survey:
+            lines.append(str(self.survey))
         return "\n  ".join(["Data", *lines, *self.reading.notes])

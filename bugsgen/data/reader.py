@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bugsgen.data.cell_columns import CellColumns
-from bugsgen.data.covariates import item_columns, person_columns
+from bugsgen.data.covariates import item_columns, person_owners
 from bugsgen.data.dataset import Cells, Data, Reading
 from bugsgen.data.doubts import data_doubts
 from bugsgen.data.joins import check_ids, check_row_by_row
@@ -18,6 +18,7 @@ from bugsgen.data.long import Long
 from bugsgen.data.occasions import check_returns, joined, occasion_labels, occasion_levels
 from bugsgen.data.persons import id_column, person_ids, person_rows
 from bugsgen.data.values import ColumnReader
+from bugsgen.data.weights import check_survey_keys, read_survey, survey_columns
 from bugsgen.data.wide import Entries, Wide, column_name, columns_by_item
 from bugsgen.errors import DataError, DataWarning, listing
 from bugsgen.language.agreement import check_items, named_items
@@ -76,6 +77,7 @@ def _check_keys(keys: DataKeys, called: Sequence[str], sources: Mapping[str, Tab
         raise DataError("count cannot go with person or item", keys.places.get("count"))
     if keys.decimal.items() & keys.thousands.items():
         raise DataError("decimal and thousands must be different marks", keys.places.get("thousands"))
+    check_survey_keys(keys)
     for key in called:
         if any(not isinstance(sources.get(file), str | PathLike | None) for file in getattr(keys, key)):
             raise DataError(f"{key} describes a file, and would have no effect on a DataFrame or an array")
@@ -88,6 +90,8 @@ class _Reader:
         self.model, self.keys, self.sources, self.fitted = model, keys, sources, fitted
         self.partial = fitted is not None
         self.covariates = [term.column for term in model.person_terms]
+        self.has_survey = bool(keys.survey) and not self.partial  # a new person's scores need no weight
+        self.covariates += [name for name in (keys.weight, keys.cluster) if name and self.has_survey]
         self.notes: list[str] = []
         self.doubts: list[str] = []
         main, times = self._table("file"), self._table("time_file")
@@ -157,7 +161,7 @@ class _Reader:
             other = entries.get(ACCURACY) if self.times is self.main else None
             entries[side.role] = self._entries(side, items, other)
         persons = self._persons(entries)
-        by_person = self._table("person_file") if model.person_terms else None
+        by_person = self._table("person_file") if self.covariates else None
         by_item = self._table("item_file") if model.item_terms or model.all_cell_terms else None
         if by_person is not None and keys.person is None:
             for role, each in entries.items():
@@ -165,16 +169,17 @@ class _Reader:
         own = [self.main] if self.times is self.main else [self.main, self.times]
         for table in own:
             self._note_unused(table, entries)
-        person_tables = own if by_person is None else [by_person, *own]
+        owners = person_owners(own if by_person is None else [by_person, *own], persons, keys)
         item_tables = ([] if by_item is None else [by_item]) + (own if keys.item else [])
         data = Data(
             persons,
             items,
             {role.name: _among(each, persons, keys) for role, each in entries.items()},
             keys,
-            person_columns(model, person_tables, persons, keys),
+            {term.column: owners.covariate(term, keys) for term in model.person_terms},
             item_columns(model.item_terms, item_tables, items, keys),
             self.occasions,
+            read_survey(owners, keys) if self.has_survey else None,
         )
         columns = CellColumns(model, data, self.tables, by_item, self.fitted)
         cells = {side.role.name: columns.added(side, self._item_order(side, items)) for side in model.sides}
@@ -263,7 +268,7 @@ class _Reader:
     def _note_unused(self, table: Table, entries: Mapping[Role, Entries]) -> None:
         model = self.model
         terms = [*model.person_terms, *model.item_terms, *model.all_cell_terms, model.occasions]
-        covariates = [term.column for term in terms if term]
+        covariates = [term.column for term in terms if term] + survey_columns(table, self.keys)
         used = {table.find(name) for name in (self.keys.item, self.keys.count, *covariates) if name}
         used.add(id_column(table, self.keys))
         used.update(at for term in model.all_cell_terms for at in columns_by_item(table, term.column))
@@ -311,6 +316,8 @@ def data_for(model: Model, data: Data | Tabular | None) -> Data:
             values = data.cells[side.role.name].columns.get(term.column)
             if values is None or term.factor not in (None, values.dtype.kind == "U"):
                 raise DataError(f"these data were read without '{term.column}'; read them for this model")
+    for key in set(model.data.survey) - set(data.keys.survey):
+        raise DataError(f"these data were read without the data key {key}; read them for this model")
     stated = model.occasions.levels if model.occasions else ()
     if bool(model.occasions) != bool(data.occasions) or stated not in ((), data.occasions):
         raise DataError(f"these data were read for other occasions than those of model '{model.name}'")

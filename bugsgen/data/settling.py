@@ -26,8 +26,11 @@ def settle(model: Model, data: Data) -> Model:
     regressions = {}
     for name, regression in _with_mean_effects(model, data).items():
         columns = data.columns_for(name, of_items=name in model.located)
+        weights = None
+        if data.survey and name not in model.located:
+            weights = data.weights[data.cells[name].person] if name in data.cells else data.weights
         regressions[name] = replace(
-            regression, terms=tuple(_term(term, columns) for term in regression.terms)
+            regression, terms=tuple(_term(term, columns, weights) for term in regression.terms)
         )
     sides = []
     for side in model.sides:
@@ -90,14 +93,16 @@ def _dif(model: Model, location: str, groups: Term, data: Data) -> Dif:
     return replace(dif, exceptions=tuple(dict.fromkeys(exceptions)))
 
 
-def _term(term: Term, columns: Mapping[str, Sequence[str] | np.ndarray]) -> Term:
+def _term(
+    term: Term, columns: Mapping[str, Sequence[str] | np.ndarray], weights: np.ndarray | None = None
+) -> Term:
     cells = columns[term.column]
     if term.levels or term.centre is not None:
         return term
     distinct, inverse = np.unique(cells, return_inverse=True)
     values = distinct if distinct.dtype.kind == "f" else np.array(list(map(to_number, distinct.tolist())))
     if not term.factor and np.isfinite(values).all():
-        return replace(term, factor=False, centre=float(values[inverse].mean()))
+        return replace(term, factor=False, centre=float(np.average(values[inverse], weights=weights)))
     levels = sorted(
         distinct.tolist(), key=lambda cell: (cell != term.reference, to_number(cell), fold(cell), cell)
     )

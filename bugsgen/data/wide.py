@@ -11,6 +11,7 @@ from bugsgen.data.dataset import Cells
 from bugsgen.data.joins import check_in_order
 from bugsgen.data.persons import has_id_name, has_id_values, id_column, person_ids, refuse_repeats
 from bugsgen.data.values import ColumnReader
+from bugsgen.data.weights import survey_columns
 from bugsgen.errors import DataError, listing
 from bugsgen.model.family import ACCURACY, TIME, Role
 from bugsgen.model.keys import IN_ORDER, DataKeys
@@ -84,9 +85,10 @@ class Wide:
         return id_column(self.tables[role], self.keys, self.covariates)
 
     def free_columns(self, role: Role) -> list[int]:
-        """The columns that are not ids, counts, covariates or row names."""
+        """The columns that are not ids, counts, weights, covariates or row names."""
         table = self.tables[role]
-        taken = {table.find(name) for name in (self.keys.count, *self.covariates) if name}
+        named = self.keys.count, *self.covariates, *survey_columns(table, self.keys)
+        taken = {table.find(name) for name in named if name}
         taken.add(self.id_column(role))
         taken.update(at for term in self.model.all_cell_terms for at in columns_by_item(table, term.column))
         return [at for at, name in enumerate(table.header) if name and at not in taken]

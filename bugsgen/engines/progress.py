@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Iterable, Iterator
 from threading import Timer
 
 from rich.console import Console
@@ -11,6 +12,42 @@ from bugsgen.engines.engine import Job
 
 _FORECAST_AFTER = 12.0  # seconds
 _SLOW = 60  # seconds still to go
+
+
+def _bar(shown: bool) -> Progress:
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(bar_width=20),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.fields[state]}", markup=False),
+        console=Console(stderr=True),
+        disable=not shown,
+        redirect_stdout=False,
+    )
+
+
+class Stages:
+    """This shows the stage of some work on the persons, and how many of its parts are done."""
+
+    def __init__(self, name: str, *, shown: bool) -> None:
+        self._bar = _bar(shown)
+        self._task = self._bar.add_task(name, total=None, state="compiling")
+
+    def __enter__(self) -> "Stages":
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bar.stop()
+
+    def show(self, state: str) -> None:
+        self._bar.update(self._task, state=state)
+
+    def counted[Part](self, parts: Iterable[Part], total: int) -> Iterator[Part]:
+        for done, part in enumerate(parts, 1):
+            self._bar.update(self._task, total=total, completed=done)
+            yield part
 
 
 class Watch:
@@ -25,16 +62,7 @@ class Watch:
         self._iterations, self._busy = 0, 0.0
         self._started = time.monotonic()
         self._timer = Timer(_FORECAST_AFTER, self._forecast)
-        self._bar = Progress(
-            TextColumn("{task.description}", markup=False),
-            BarColumn(bar_width=20),
-            MofNCompleteColumn(),
-            TimeElapsedColumn(),
-            TextColumn("{task.fields[state]}", markup=False),
-            console=Console(stderr=True),
-            disable=not shown,
-            redirect_stdout=False,
-        )
+        self._bar = _bar(shown)
         self._task = self._bar.add_task(name, total=None, state="compiling")
 
     @property

@@ -12,30 +12,32 @@ from bugsgen.results import storage_type
 
 BUDGET_BYTES = 512 * 2**20
 _FEWEST_DRAWS = 1000  # over all chains; with very many persons this overrides the budget
-_BYTES_FOR_A_CELL = {"jags": 2000, "nuts": 20}  # in each chain
+_BYTES_FOR_A_CELL = {"jags": 2000, "nuts": 20, "marginal": 0}  # in each chain
 
 
-def capacity(design: Design, chains: int) -> int:
+def capacity(design: Design, engine: str, chains: int) -> int:
     """How many draws a chain may keep."""
-    return max(BUDGET_BYTES // _draw_bytes(design), _FEWEST_DRAWS) // chains
+    return max(BUDGET_BYTES // _draw_bytes(design, engine), _FEWEST_DRAWS) // chains
 
 
 def check_memory(design: Design, engine: str, chains: int) -> None:
     """Refuse a fit that is sure to exhaust the machine: its fewest draws, and the least its engine takes."""
     cells = sum(map(len, design.data.cells.values()))
-    needed = _FEWEST_DRAWS * _draw_bytes(design) + _BYTES_FOR_A_CELL[engine] * cells * chains
+    needed = _FEWEST_DRAWS * _draw_bytes(design, engine) + _BYTES_FOR_A_CELL[engine] * cells * chains
     if needed > (total := psutil.virtual_memory().total):
         advice = (
-            "fewer chains or --engine nuts" if engine == "jags" else "a sample of the persons, and then score"
+            "fewer chains, --engine nuts or --engine marginal" if engine == "jags" else "--engine marginal"
         )
         raise EngineError(
             f"this fit needs over {needed / 1e9:.0f} GB, and the machine has {total / 1e9:.0f}; try {advice}"
         )
 
 
-def _draw_bytes(design: Design) -> int:
+def _draw_bytes(design: Design, engine: str) -> int:
     return sum(
-        np.empty(design.shapes[name], storage_type(dims)).nbytes for name, dims in design.layout.dims.items()
+        np.empty(design.shapes[name], storage_type(dims)).nbytes
+        for name, dims in design.layout.dims.items()
+        if engine != "marginal" or "person" not in dims
     )
 
 

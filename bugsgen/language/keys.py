@@ -51,6 +51,12 @@ def _columns(value: Any) -> str | dict[str, str]:
     return _name(value)
 
 
+def _numbered(value: Any) -> str:
+    if _name(value).count("{n}") != 1:
+        raise ValueError('must hold {n} once, for the number, as in "W_FSTURWT{n}"')
+    return str(value)
+
+
 def _separator(value: Any) -> str:
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(_name(value), str(value))
     if not re.fullmatch(r"[\t !#-/:-@\\^|~]", separator):
@@ -112,6 +118,10 @@ _CONVERTERS: dict[type, dict[str, Callable[[Any], Any]]] = {
         "missing_covariate": _codes,
         "scores": _scores,
         "count": _name,
+        "weight": _name,
+        "replicate_weights": _numbered,
+        "replicate_scale": positive,
+        "cluster": _name,
         "header": one_of(["none"]),
         "encoding": _encoding,
         "sheet": _by_file(_name),

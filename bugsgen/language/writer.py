@@ -90,6 +90,9 @@ def _coding(keys: DataKeys) -> list[str]:
     """The keys by which new persons are read. Sheets and rows to skip belong to one file alone."""
     values = {key: _value(value) for key in _CODING_KEYS if (value := getattr(keys, key))}
     values |= {key: f"[{_names(getattr(keys, key))}]" for key in ("missing_response", "missing_time")}
+    values |= {
+        key: quote(own) if isinstance(own := getattr(keys, key), str) else spell(own) for key in keys.survey
+    }
     if keys.missing_covariate:
         values["missing_covariate"] = f"[{_names(keys.missing_covariate)}]"
     if keys.scores:

@@ -7,7 +7,7 @@ import numpy as np
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.shearing import sheared
 from bugsgen.model.layout import Layout
-from bugsgen.model.scales import rescaled, standardised
+from bugsgen.model.scales import in_units, oriented, standardised
 
 type Labelled = dict[str, tuple[tuple[str, ...], np.ndarray]]  # with the dims after chain and draw
 
@@ -21,12 +21,12 @@ def reported(design: Design, draws: Mapping[str, np.ndarray]) -> Labelled:
     values |= population.implied_moments(values) if population.implied else {}
     if layout.scales:
         reference = population.covariance(population.of_group(values, 0, axis=2))
-        values = rescaled(layout.scales, _variances(reference), values)
+        values = in_units(np, layout.scales, _variances(reference), oriented(layout.scales, values))
     dims = reported_dims(layout)
     if "threshold" in dims:
         values["threshold"] = _thresholds(design, values)
     for name in [name for name in dims if name.startswith("Sigma_")]:
-        values[name.replace("Sigma", "Cor")] = standardised(values[name], _variances(values[name]))
+        values[name.replace("Sigma", "Cor")] = standardised(np, values[name], _variances(values[name]))
     for name, variable in layout.partly_free.items():
         if name not in population.implied:
             values[name] = np.where(variable.free, values[name], variable.fixed)

@@ -1,6 +1,7 @@
 """A model with its data."""
 
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property, reduce
 from operator import add
 from types import ModuleType
@@ -8,13 +9,16 @@ from types import ModuleType
 import numpy as np
 
 from bugsgen.data.dataset import Data
-from bugsgen.likelihood.panel import Evidence, Panel, Traits
+from bugsgen.likelihood.grid import Change
+from bugsgen.likelihood.panel import Panel, Traits
 from bugsgen.likelihood.rows import Rows, rows_of
 from bugsgen.model.arrays import Array, Values
 from bugsgen.model.family import Role
 from bugsgen.model.layout import Layout
 from bugsgen.model.model import Model
 from bugsgen.model.side import Side
+
+_FEWEST_IN_COHORT = 64
 
 
 class Design:
@@ -54,22 +58,47 @@ class Design:
             for side in self.model.sides
         }
 
-    def cut(self, size: int) -> Iterator["Cohort"]:
-        """The persons in cohorts of at most this size."""
-        for group in np.unique(self.group).tolist():
-            members = np.flatnonzero(self.group == group)
-            for persons in np.array_split(members, -(-len(members) // size)):
-                yield Cohort(self, persons, group)
+    def members(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Each group that has persons, with those."""
+        return ((group, np.flatnonzero(self.group == group)) for group in np.unique(self.group).tolist())
 
     @cached_property
     def cohorts(self) -> list["Cohort"]:
         """One for each group."""
-        return list(self.cut(len(self.group)))
+        return [Cohort(self, persons, group) for group, persons in self.members()]
+
+    def cut(self, nodes: int, numbers: int) -> list["Cohort"]:
+        """The persons in cohorts whose grids, at so many nodes, hold about so many numbers."""
+        size = self.cohort_size(nodes, numbers)
+        return [
+            self.everyone.of(persons, group)
+            for group, members in self.members()
+            for persons in np.array_split(members, -(-len(members) // size))
+        ]
+
+    def cohort_size(self, nodes: int, numbers: int) -> int:
+        return max(_FEWEST_IN_COHORT, numbers // (nodes * self.height))
+
+    @cached_property
+    def height(self) -> int:
+        """About how many numbers a person takes at one node."""
+        rows = max(sum(len(panel.grid.outcome) for panel in each) for each in self.everyone.panels.values())
+        return rows + len(self.population.labels)
 
     @cached_property
     def everyone(self) -> "Cohort":
         """All persons, as if they were of the reference group."""
         return Cohort(self, np.arange(len(self.group)), 0) if self.group.any() else self.cohorts[0]
+
+    @cached_property
+    def peer_counts(self) -> np.ndarray:
+        """For each person, the fewest persons who share their group or one of their items."""
+        fewest = np.bincount(self.group)[self.group]
+        for cells in self.data.cells.values():
+            for own in cells.by_item(len(self.data.items)):
+                if len(own) < fewest.max():
+                    fewest[own.person] = np.minimum(fewest[own.person], len(own))
+        return fewest
 
     def item_means(self, values: Values, name: str) -> Array:
         """What a location is expected to be, for each item."""
@@ -108,6 +137,20 @@ class Cohort:
         rank[persons] = np.arange(len(persons))
         self.panels = {role: [Panel(rows, rank) for rows in each] for role, each in design.rows.items()}
 
+    def changed(self, change: Change, group: Array) -> "Cohort":
+        """A copy in which every array of the persons' data is changed."""
+        other = copy(self)
+        other.persons, other.group = change(self.persons), group
+        other.covariates = {name: change(each.T).T for name, each in self.covariates.items()}
+        other.panels = {role: [panel.changed(change) for panel in each] for role, each in self.panels.items()}
+        return other
+
+    def of(self, members: np.ndarray, group: int) -> "Cohort":
+        """Some of these persons, by their places here. All such cohorts have grids of one form."""
+        is_run = (np.diff(members) == 1).all()  # of which a view will do
+        at = slice(members[0], members[-1] + 1) if is_run else members
+        return self.changed(lambda array: array[..., at], group)
+
     def own(self, values: Values) -> Values:
         """The variables as they are for this group."""
         shifted = {name: values[name] + values[f"dif_{name}"][:, self.group] for name in self.model.dif}
@@ -127,9 +170,3 @@ class Cohort:
     def log_likelihood(self, xp: ModuleType, side: Side, own: Values, traits: Traits) -> Array:
         """That of each person's cells on one side."""
         return reduce(add, (panel.log_likelihood(xp, own, traits) for panel in self.panels[side.role]))
-
-    def evidence(self, xp: ModuleType, side: Side, own: Values, covariance: Array) -> Evidence:
-        """What one side's cells say about its traits, given the covariance of the person vector."""
-        at = self.model.population.positions(side)
-        panels = self.panels[side.role]
-        return reduce(add, (panel.evidence(xp, own, covariance[np.ix_(at, at)]) for panel in panels))

@@ -1,9 +1,14 @@
 """One side's cells as rectangular arrays with persons on the last axis, which is what XLA runs fastest."""
 
+from collections.abc import Callable
+from copy import copy
+
 import numpy as np
 
 from bugsgen.data.dataset import Cells
 from bugsgen.model.arrays import Array
+
+type Change = Callable[[Array], Array]  # of an array that has a column for each person
 
 _SPARSE_BELOW = 0.25  # of the items, seen by the person who saw most
 
@@ -24,15 +29,27 @@ class Grid:
             row[order] = np.arange(len(cells)) - np.repeat(np.cumsum(seen) - seen, seen)
         self._at = row, cells.person
         self._shape = seen.max() if self.sparse else items, persons
-        self._item = self.fill(cells.item.astype(np.int32)) if self.sparse else np.arange(items)[:, None]
+        self.item = self.fill(cells.item.astype(np.int32)) if self.sparse else np.arange(items)[:, None]
+        self.outcome = self.fill(cells.value)
         # With nothing missing, one column stands for every person, and so does all that follows from it.
+        self.is_complete = len(cells) == persons * items
         self.observed = (
-            np.ones((items, 1)) if len(cells) == persons * items else self.fill(np.ones(len(cells)))
+            np.ones((items, 1), bool) if self.is_complete else self.fill(np.ones(len(cells), bool))
         )
         self.columns = [self._compact(self.fill(values)) for values in cells.columns.values()]
 
+    def changed(self, change: Change) -> "Grid":
+        """A copy, such as one of fewer persons. It can neither `fill` nor `take`."""
+        other, shared = copy(self), self.outcome.shape[1] > 1
+        vars(other).pop("_at", None)
+        other.item, other.outcome, other.observed, *other.columns = (
+            each if shared and each.shape[1] == 1 else change(each)
+            for each in (self.item, self.outcome, self.observed, *self.columns)
+        )
+        return other
+
     def _compact(self, grid: np.ndarray) -> np.ndarray:
-        return grid[:, :1] if self.observed.shape[1] == 1 and (grid == grid[:, :1]).all() else grid
+        return grid[:, :1] if self.is_complete and (grid == grid[:, :1]).all() else grid
 
     def fill(self, values: np.ndarray) -> np.ndarray:
         """The cells' values in their places, with zeros elsewhere."""
@@ -44,18 +61,27 @@ class Grid:
         """The cells' values, from an array that broadcasts to their places."""
         return np.broadcast_to(grid, self._shape)[self._at]
 
+    def masked(self, by_cell: Array) -> Array:
+        """With zeros where no cell is."""
+        return by_cell if self.is_complete else by_cell * self.observed
+
     def spread(self, by_item: Array) -> Array:
         """Each cell's value of an item parameter."""
-        return by_item[self._item] if self.sparse else by_item[:, None]
+        return self._gathered(by_item) if self.sparse else by_item[:, None]
+
+    def _gathered(self, by_item: Array) -> Array:
+        if isinstance(by_item, np.ndarray):  # which JAX's arrays cannot index
+            by_item = self.item.__array_namespace__().asarray(by_item)
+        return by_item[..., self.item]
 
     def load(self, loadings: Array, traits: Array) -> Array:
         """Each cell's Q-weighted trait, from traits of shape (..., dimension, person)."""
         if self.sparse:
-            return (loadings.T[:, self._item] * traits[..., None, :]).sum(axis=-3)
+            return (self._gathered(loadings.T) * traits[..., None, :]).sum(axis=-3)
         return loadings * traits if loadings.shape[1] == 1 else loadings @ traits
 
-    def total(self, loadings: Array, by_item: Array, by_cell: np.ndarray) -> Array:
+    def total(self, loadings: Array, by_item: Array, by_cell: Array) -> Array:
         """For each column of loadings and each person, the sum of loading * by_item * by_cell."""
         if self.sparse:
-            return (loadings.T[:, self._item] * by_cell * self.spread(by_item)).sum(axis=1)
+            return (self._gathered(loadings.T) * by_cell * self.spread(by_item)).sum(axis=1)
         return (loadings.T * by_item) @ by_cell

@@ -1,7 +1,8 @@
 """The likelihood of cells, in arrays."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import add
@@ -9,7 +10,7 @@ from types import ModuleType
 
 import numpy as np
 
-from bugsgen.likelihood.grid import Grid
+from bugsgen.likelihood.grid import Change, Grid
 from bugsgen.likelihood.rows import Rows
 from bugsgen.model.arrays import Array, Values
 from bugsgen.model.expressions import Column, Effect, Item, Leaf, Loading, Trait, evaluate
@@ -21,17 +22,13 @@ type Traits = Mapping[Role, Array]  # each side's, as (..., dimension, person)
 
 @dataclass(frozen=True)
 class Evidence:
-    """Evidence is a side's log-likelihood as constant + linear'trait - trait'precision trait / 2."""
+    """Evidence is a side's log-likelihood, less a constant, as linear'trait - trait'precision trait / 2."""
 
     precision: Array  # (trait, trait, person); one person stands for all where they are alike
-    mean_precision: Array  # over persons
     linear: Array  # (trait, person)
-    constant: Array  # summed over persons
 
     def __add__(self, other: "Evidence") -> "Evidence":
-        return Evidence(
-            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
-        )
+        return Evidence(self.precision + other.precision, self.linear + other.linear)
 
 
 class Panel:
@@ -40,13 +37,36 @@ class Panel:
     def __init__(self, rows: Rows, rank: np.ndarray) -> None:
         """`rank` is each person's place in the cohort, or -1."""
         self.rows, self.block, self.head, self.role = rows, rows.block, rows.block.head, rows.side.role
-        self.persons = int(rank.max()) + 1
-        is_own = rank[rows.cells.person] >= 0
-        cells = rows.cells.select(is_own)
-        self.positions = rows.positions[is_own]  # among the side's cells
-        self.cells = replace(cells, person=rank[cells.person], value=self.block.outcome(cells.value))
+        cells, persons = rows.cells, int(rank.max()) + 1
+        self.positions = rows.positions  # among the side's cells
+        if persons < len(rank):
+            is_own = rank[cells.person] >= 0
+            cells = replace(cells, person=rank[cells.person]).select(is_own)
+            self.positions = (
+                np.flatnonzero(is_own) if isinstance(rows.positions, slice) else rows.positions[is_own]
+            )
+        self.cells = cells = replace(cells, value=self.block.outcome(cells.value))
+        self.grid = Grid(cells, persons, len(rows))
         self.censored = cells.value >= self.block.log_limit
-        self.grid = Grid(self.cells, self.persons, len(rows))
+        self._pieces = {False: self.grid}  # the exact cells, and any censored ones
+        if self.censored.any():
+            kinds = np.unique(self.censored).tolist()
+            self._pieces = {
+                each: Grid(cells.select(self.censored == each), persons, len(rows)) for each in kinds
+            }
+
+    def changed(self, change: Change) -> "Panel":
+        """A copy with its grids changed. It has no list of cells, and keeps the rows' `observed` moments."""
+        other = copy(self)
+        other.observed, other._linear_mean = self.observed, self._linear_mean
+        for name in ("cells", "positions", "censored"):
+            vars(other).pop(name, None)
+        other.grid = self.grid.changed(change)
+        other._pieces = {
+            kind: other.grid if grid is self.grid else grid.changed(change)
+            for kind, grid in self._pieces.items()
+        }
+        return other
 
     def arguments(
         self, xp: ModuleType, values: Values, traits: Traits, grid: Grid | None = None
@@ -70,42 +90,33 @@ class Panel:
         known = {leaf: value(leaf) for leaf in rows.leaves}
         return [evaluate(xp, predictor, known.__getitem__) for predictor in rows.predictors]
 
-    @cached_property
-    def _pieces(self) -> list[tuple[bool, Grid, np.ndarray]]:
-        """The exact and the censored cells, each with a grid and their outcomes on it."""
-        pieces = []
-        for censored in np.unique(self.censored).tolist():
-            cells = self.cells.select(self.censored == censored)
-            grid = self.grid if len(cells) == len(self.cells) else Grid(cells, self.persons, len(self.rows))
-            pieces.append((censored, grid, grid.fill(cells.value)))
-        return pieces
-
     def log_likelihood(self, xp: ModuleType, values: Values, traits: Traits) -> Array:
         """For each person, and for any leading axes of the traits."""
-        dtype = traits[self.role].dtype
-        total = xp.zeros(self.persons, dtype)
-        for censored, grid, outcome in self._pieces:
+        total, dtype = 0.0, traits[self.role].dtype
+        for censored, grid in self._pieces.items():
             density = self.head.log_survival if censored else self.head.log_density
-            cells = density(xp, outcome.astype(dtype), *self.arguments(xp, values, traits, grid))
-            complete = grid.observed.shape[1] == 1 and grid.observed.all()
-            total = total + (cells if complete else cells * grid.observed.astype(dtype)).sum(axis=-2)
+            cells = density(xp, grid.outcome.astype(dtype), *self.arguments(xp, values, traits, grid))
+            total += grid.masked(cells).sum(axis=-2)
         return total
 
     @cached_property
     def observed(self) -> Observed:
-        cells, size = self.cells, len(self.rows)
-        count = np.bincount(cells.item, minlength=size)
-        overall = cells.value.mean() if len(cells) else 0.5
-        mean = np.where(count > 0, np.bincount(cells.item, cells.value, size) / np.maximum(count, 1), overall)
-        squares = np.bincount(cells.item, (cells.value - mean[cells.item]) ** 2, size)
-        return Observed(count, mean, squares / np.maximum(count, 1))
+        values = self.cells.value
+        count, overall = self.row_totals(None), values.mean() if len(values) else 0.5
+        mean = np.where(count > 0, self.row_totals(values) / count.clip(1), overall)
+        return Observed(count, mean, self.row_totals((values - mean[self.cells.item]) ** 2) / count.clip(1))
 
     @cached_property
-    def departure(self) -> np.ndarray:
+    def _linear_mean(self) -> np.ndarray:
+        values = self.head.linearised(self.cells.value, self.observed.mean[self.cells.item])
+        return self.row_totals(values) / self.observed.count.clip(1)
+
+    @property
+    def departure(self) -> Array:
         """How far each cell lies from its row's mean, on the grid."""
-        item, observed = self.cells.item, self.observed
-        values = self.head.linearised(self.cells.value, observed.mean[item])
-        return self.grid.fill(values - np.bincount(item, values)[item] / observed.count[item])
+        grid = self.grid
+        values = self.head.linearised(grid.outcome, grid.spread(self.observed.mean))
+        return grid.masked(values - grid.spread(self._linear_mean))
 
     def approximation(self, xp: ModuleType, values: Values, covariance: Array) -> tuple[Array, Array, Array]:
         """Approximate each row as a normal measurement, given the covariance of this side's traits.
@@ -117,7 +128,7 @@ class Panel:
         unlocated = {**values, self.role.location.name: np.zeros(len(self.rows.layout.items))}
         return self.head.approximate(xp, self.observed, variance, *self.rows.at_zero_trait(xp, unlocated))
 
-    def row_totals(self, by_cell: np.ndarray) -> np.ndarray:
+    def row_totals(self, by_cell: np.ndarray | None) -> np.ndarray:
         return np.bincount(self.cells.item, by_cell, len(self.rows))
 
     def mean_offset(self, values: Values) -> Array:
@@ -126,7 +137,7 @@ class Panel:
         pairs = zip(effects, self.cells.columns.values(), strict=False)
         return sum(effect * self.row_totals(column) / count for effect, column in pairs)
 
-    def _regressors(self, values: Values) -> list[tuple[Array, np.ndarray]]:
+    def _regressors(self, values: Values) -> list[tuple[Array, Array]]:
         """A cell's predictor moves with the traits by the sum over these of weights[row] * column[cell]."""
         side, found = self.rows.side, [(self.rows.loadings(values), self.grid.observed)]
         first = len(self.grid.columns) - len(side.varying)
@@ -134,39 +145,55 @@ class Panel:
             found.append((self.rows.weights(Trait(dimension=at), values), column))
         return [(self.role.direction * weights, column) for weights, column in found]
 
-    def _precisions(self, regressors: list[tuple[Array, np.ndarray]], weight: Array) -> tuple[Array, Array]:
-        """Each person's sum over cells of weight * u u', for u the weights of the traits; and its mean."""
-        grid, size, by_person, mean = self.grid, regressors[0][0].shape[1], [], []
-        for (first, x), (second, y) in itertools.product(regressors, repeat=2):
-            products = (first[:, :, None] * second[:, None]).reshape(len(self.rows), -1)
-            by_person.append(grid.total(products, weight, x * y))
-            mean.append((weight * self.row_totals(grid.take(x * y)) / self.persons) @ products)
-        return reduce(add, by_person).reshape(size, size, -1), reduce(add, mean).reshape(size, size)
+    def _products(self, values: Values) -> Iterator[tuple[Array, Array]]:
+        """The terms of u u', for u a cell's weights of the traits: each a (row, trait^2) times a column."""
+        for (first, x), (second, y) in itertools.product(self._regressors(values), repeat=2):
+            yield (first[:, :, None] * second[:, None]).reshape(len(self.rows), -1), x * y
+
+    def _shift(self, values: Values, centre: Array) -> Array:
+        """How far each row's location lies from the one that explains its mean."""
+        name = self.role.location.name
+        return values[name][self.rows.index] - centre if name in self.block.parameters else 0 * centre
+
+    def _offset(self, values: Values) -> Array | None:
+        """The effect of the covariates with shared coefficients, on the grid."""
+        effects = values.get(f"beta_{self.role.name}", ())
+        terms = [effect * column for effect, column in zip(effects, self.grid.columns, strict=False)]
+        return reduce(add, terms) if terms else None
 
     def evidence(self, xp: ModuleType, values: Values, covariance: Array) -> Evidence:
         """What the cells say about the traits: exact for a conjugate block, and otherwise a rough guide.
 
-        A cell's log-likelihood is taken as -weight (departure gain / weight - shift - offset - u)^2 / 2. Here
-        `shift` is how far its item's location lies from the one that explains its row's mean, `offset` is
-        the effect of covariates with shared coefficients, and u that of the traits.
+        A cell's log-likelihood is taken as -weight (departure gain / weight - shift - offset - u)^2 / 2,
+        where u is the effect of the traits.
         """
         centre, weight, gain = self.approximation(xp, values, covariance)
-        name, grid, observed = self.role.location.name, self.grid, self.observed
-        has_location = name in self.block.parameters
-        shift = values[name][self.rows.index] - centre if has_location else np.zeros(len(self.rows))
-        # A normal density depends on a row's cells through their mean square alone.
-        at_zero = xp.log(weight / (2 * np.pi)) - weight * (shift**2 + observed.variance)
-        constant = 0.5 * (observed.count * at_zero).sum()
-        regressors = self._regressors(values)
-        linear = sum(
-            grid.total(weights, gain, self.departure * column) - grid.total(weights, weight * shift, column)
-            for weights, column in regressors
+        grid, shift, offset = self.grid, self._shift(values, centre), self._offset(values)
+        linear = 0.0
+        for weights, column in self._regressors(values):
+            linear += grid.total(weights, gain, self.departure * column)
+            linear -= grid.total(weights, weight * shift, column)
+            if offset is not None:
+                linear -= grid.total(weights, weight, offset * column)
+        precision = reduce(add, (grid.total(products, weight, x) for products, x in self._products(values)))
+        return Evidence(precision.reshape(len(covariance), len(covariance), -1), linear)
+
+    def mean_precision(self, xp: ModuleType, values: Values, covariance: Array) -> Array:
+        """The mean over persons of the evidence's precision, without work for each of them."""
+        weight, persons = self.approximation(xp, values, covariance)[1], self.grid.outcome.shape[1]
+        terms = (
+            (weight * self.row_totals(self.grid.take(x)) / persons) @ products
+            for products, x in self._products(values)
         )
-        if len(effects := values.get(f"beta_{self.role.name}", ())):
-            offset = sum(effect * column for effect, column in zip(effects, grid.columns, strict=False))
-            remainder = self.departure - grid.spread(shift) - offset / 2
-            constant += (grid.spread(weight) * offset * remainder).sum()
-            for weights, column in regressors:
-                linear = linear - grid.total(weights, weight, offset * column)
-        precision, mean_precision = self._precisions(regressors, weight)
-        return Evidence(precision, mean_precision, linear, constant)
+        return reduce(add, terms).reshape(covariance.shape)
+
+    def total_at_zero(self, xp: ModuleType, values: Values, covariance: Array) -> Array:
+        """A conjugate block's log-likelihood where the traits are zero, summed over persons likewise."""
+        centre, weight, _ = self.approximation(xp, values, covariance)
+        grid, shift, observed = self.grid, self._shift(values, centre), self.observed
+        # A normal density depends on a row's cells through their mean square alone.
+        by_row = xp.log(weight / (2 * np.pi)) - weight * (shift**2 + observed.variance)
+        total = 0.5 * (observed.count * by_row).sum()
+        if (offset := self._offset(values)) is not None:
+            total += (grid.spread(weight) * offset * (self.departure - grid.spread(shift) - offset / 2)).sum()
+        return total

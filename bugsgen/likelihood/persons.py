@@ -1,15 +1,17 @@
 """Each person's likelihood, with every trait integrated out that can be exactly. It runs on NumPy or JAX."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from types import ModuleType
 
 import numpy as np
 
 from bugsgen.likelihood.design import Cohort
 from bugsgen.likelihood.normals import Normals, Shared, normals
-from bugsgen.likelihood.panel import Evidence, Traits
+from bugsgen.likelihood.panel import Evidence, Panel, Traits
 from bugsgen.model.arrays import Array, Values
 from bugsgen.model.model import Model
 from bugsgen.model.side import Side
@@ -48,9 +50,9 @@ class Partition:
 class Quadratic:
     """This is the function constant + linear't - t'curvature t / 2 of each person's remaining traits t."""
 
-    constant: np.ndarray  # (person,)
-    linear: np.ndarray  # (trait, person)
-    curvature: np.ndarray  # (person, trait, trait); one person stands for all where they are alike
+    constant: Array  # (person,)
+    linear: Array  # (trait, person)
+    curvature: Array  # (trait, trait, person); one person stands for all where they are alike
 
 
 class Persons:
@@ -82,7 +84,13 @@ class Persons:
         self.exact_evidence = [self.evidence(side) for side in partition.exact_sides]
 
     def evidence(self, side: Side) -> Evidence:
-        return self.cohort.evidence(self.xp, side, self.own, self.covariance)
+        return self.summed(Panel.evidence, side)
+
+    def summed(self, method: Callable[..., Array], side: Side) -> Array:
+        """The sum over a side's panels of a method that takes the covariance of its traits."""
+        at = self.cohort.model.population.positions(side)
+        covariance, panels = self.covariance[np.ix_(at, at)], self.cohort.panels[side.role]
+        return reduce(add, (method(panel, self.xp, self.own, covariance) for panel in panels))
 
     @cached_property
     def _exact(self) -> Normals:
@@ -112,7 +120,8 @@ class Persons:
         """The whole, summed over persons, at remaining traits of shape (trait, person)."""
         # Single precision doubles the speed of exp and log; the sum over persons is double again.
         cells = self.log_likelihood(traits.astype(np.float32)).astype(float).sum()
-        return cells + self.log_normal_part(traits).sum() + sum(each.constant for each in self.exact_evidence)
+        at_zero = sum(self.summed(Panel.total_at_zero, side) for side in self.partition.exact_sides)
+        return cells + self.log_normal_part(traits).sum() + at_zero
 
     @cached_property
     def quadratic(self) -> Quadratic:
@@ -120,13 +129,13 @@ class Persons:
         exact, persons = self.partition.exact, len(self.cohort.persons)
         zeros = np.zeros((self.partition.remaining, persons))
         constant, linear = self.log_normal_part(zeros), self.pull[exact:] + zeros
-        curvature = self.precision[None, exact:, exact:]
+        curvature = self.precision[exact:, exact:, None]
         for side in self.partition.exact_sides:
             at_zero = {side.role: np.zeros((exact, persons))}
-            constant = constant + self.cohort.log_likelihood(np, side, self.own, at_zero)
+            constant = constant + self.cohort.log_likelihood(self.xp, side, self.own, at_zero)
             coupling = self._exact.whitened(self.precision[exact:, :exact, None])  # (t, e, person)
             linear = linear - (coupling * self._exact.whitened(self._exact_linear(zeros))).sum(axis=1)
-            curvature = curvature - np.einsum("ken,len->nkl", coupling, coupling)
+            curvature = curvature - (coupling[:, None] * coupling).sum(axis=2)
         return Quadratic(constant, linear, curvature)
 
     def completed(self, traits: Array, noise: Array) -> Array:

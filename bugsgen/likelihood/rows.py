@@ -1,7 +1,7 @@
 """A block's items as the rows of arrays, with what its predictors read for each."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from types import ModuleType
 
@@ -11,6 +11,7 @@ from bugsgen.data.dataset import Cells, Data
 from bugsgen.model.arrays import Array, Values
 from bugsgen.model.block import Block
 from bugsgen.model.expressions import Expression, Item, Leaf, Loading, Trait, evaluate, leaves
+from bugsgen.model.family import Role
 from bugsgen.model.layout import Layout
 from bugsgen.model.side import Side
 
@@ -25,7 +26,7 @@ class Rows:
     items: np.ndarray  # each row's place among all items
     occasions: np.ndarray  # each row's
     cells: Cells  # with their row as their item, and the columns of the side's design matrix
-    positions: np.ndarray  # of those among the side's cells
+    positions: np.ndarray | slice  # of those among the side's cells
 
     def __len__(self) -> int:
         return len(self.items)
@@ -64,6 +65,16 @@ class Rows:
         on_occasion = np.eye(count)[self.occasions]
         return (on_occasion[:, :, None] * weights[:, None]).reshape(len(self), -1)
 
+    def reads(self, role: Role) -> np.ndarray:
+        """Which of a side's traits each row depends on, as (row, trait)."""
+        ones = {name: np.ones(each.free.shape) for name, each in self.layout.item_variables.items()}
+        count = len(self.layout.population.times) * self.layout.loadings[role].shape[1]
+        found = np.zeros((len(self), count), bool)
+        for leaf in self.leaves:
+            if isinstance(leaf, Trait) and (leaf.side or self.side.role) == role:
+                found |= self.weights(leaf, ones) != 0
+        return found
+
     def loadings(self, values: Values) -> Array:
         """Q times the block's first slopes, as (row, trait). It is the whole of most families' weights."""
         return self.weights(Trait(self.block.traits[0].slopes), values)
@@ -80,6 +91,11 @@ class Rows:
 def rows_of(layout: Layout, side: Side, data: Data, columns: list[np.ndarray]) -> Iterator[Rows]:
     """Those of each of a side's blocks. An item that was never given has a row on the first occasion."""
     cells = data.cells[side.role.name]
+    named = {str(number): column for number, column in enumerate(columns, 1)}
+    if len(side.blocks) == 1 and cells.occasion is None:  # the rows are the items, and nothing is copied
+        items, own = np.arange(len(data.items)), replace(cells, columns=named)
+        yield Rows(layout, side, side.blocks[0], items, 0 * items, own, slice(None))
+        return
     when = 0 if cells.occasion is None else cells.occasion
     given = np.zeros((len(data.items), len(layout.population.times)), bool)
     given[cells.item, when] = True
@@ -90,13 +106,5 @@ def rows_of(layout: Layout, side: Side, data: Data, columns: list[np.ndarray]) -
         row_of[items, occasions] = np.arange(len(items))
         row = row_of[cells.item, when]
         at = np.flatnonzero(row >= 0)
-        own = {str(number): column[at] for number, column in enumerate(columns, 1)}
-        yield Rows(
-            layout,
-            side,
-            block,
-            items,
-            occasions,
-            Cells(cells.person[at], row[at], cells.value[at], None, own),
-            at,
-        )
+        own = Cells(cells.person, row, cells.value, None, named).select(at)
+        yield Rows(layout, side, block, items, occasions, own, at)

@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from bugsgen.data.dataset import Cells, Data
+from bugsgen.data.survey import Survey
 from bugsgen.language.loader import parse
 from bugsgen.language.writer import standalone
 from bugsgen.likelihood.derived import Labelled
@@ -40,6 +41,8 @@ def packed(design: Design) -> tuple[dict[str, str], Labelled]:
             arrays[f"{outcome}_covariate{number}"] = by_cell, values
         label(side.role.dim, side.dimensions)
         arrays[f"q_{side.role.trait}"] = ("item", side.role.dim), side.loadings(data.items).astype(np.int8)
+    if data.survey:
+        arrays["weight"] = ("person",), data.survey.weights
     for kind, columns in (("person", data.person_columns), ("item", data.item_columns)):
         if columns:
             label(f"{kind}_column", list(columns))
@@ -80,5 +83,6 @@ def unpacked(texts: Mapping[str, str], arrays: Mapping[str, np.ndarray]) -> Desi
             columns("person"),
             columns("item"),
             model.population.occasion_labels,
+            Survey(arrays["weight"]) if "weight" in arrays else None,
         ),
     )

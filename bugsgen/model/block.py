@@ -91,6 +91,8 @@ class Block:
 
     def outcome(self, values: np.ndarray) -> np.ndarray:
         """Recorded values as the head takes them: categories from 0, and times cut off at the limit."""
+        if not (self.options.get("lowest") or "limit" in self.options):
+            return values  # and no copy of them
         return np.minimum(values - self.options.get("lowest", 0), self.log_limit)
 
     def recorded(self, outcome: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The interface of a cell's distribution.
 
-Methods that take `xp` run on NumPy or JAX alike; outcomes are always NumPy arrays.
+Methods that take `xp` run on NumPy or JAX alike.
 """
 
 import math
@@ -21,6 +21,11 @@ type Link = Literal["logit", "probit"]
 
 def special(xp: ModuleType) -> ModuleType:
     return import_module("scipy.special" if xp is np else "jax.scipy.special")
+
+
+def log_factorial(xp: ModuleType, count: Array) -> Array:
+    """Of outcomes. Where they are constants, NumPy works it out once, and not JAX in every call."""
+    return special(np if isinstance(count, np.ndarray | np.generic) else xp).gammaln(count + 1)
 
 
 def log_cdf(xp: ModuleType, link: Link, x: Array) -> Array:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bugsgen.errors import ModelError
 from bugsgen.model.place import Place
 
 # For each unit: whether it is a logarithm already, and the logarithm of its length in seconds.
@@ -16,11 +17,12 @@ TIME_UNITS = {
     "log_seconds": (True, 0.0),
     "log_minutes": (True, math.log(60)),
 }
-ENGINES = ("jags", "nuts")
+ENGINES = ("jags", "nuts", "marginal")
 IN_ORDER = "in_order"
 # Keys that say how a file is laid out, and how its numbers are written. Each file can have its own value.
 FILE_KEYS = ("sheet", "skip", "skip_last", "widths", "separator")
 MARK_KEYS = ("decimal", "thousands")
+SURVEY_KEYS = ("weight", "replicate_weights", "replicate_scale", "cluster")
 DATA_FILES = ("file", "time_file", "person_file", "item_file")
 
 
@@ -70,6 +72,10 @@ class DataKeys:
     missing_covariate: tuple[str, ...] = ()
     scores: Mapping[str, float] | None = None
     count: str | None = None
+    weight: str | None = None
+    replicate_weights: str | None = None  # a pattern
+    replicate_scale: float | None = None
+    cluster: str | None = None
     header: str | None = None
     encoding: str | None = None
     # By the key or statement that names the file.
@@ -81,6 +87,16 @@ class DataKeys:
     decimal: Mapping[str, str] = field(default_factory=dict)
     thousands: Mapping[str, str] = field(default_factory=dict)
     places: Mapping[str, Place] = field(default_factory=dict, compare=False)  # of keys set in a file
+
+    @property
+    def survey(self) -> list[str]:
+        """Those of the survey's keys that are set."""
+        return [key for key in SURVEY_KEYS if getattr(self, key)]
+
+    def refuse_survey(self, unable: str) -> None:
+        for key in self.survey:
+            cause = f"{unable} cannot take the data key {key}; a survey's design needs fit --engine marginal"
+            raise ModelError(cause, self.places.get(key))
 
     def form(self, file: str) -> Form:
         stated = {

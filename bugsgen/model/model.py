@@ -118,6 +118,11 @@ class Model:
         ]
 
     @property
+    def of_hierarchy(self) -> set[str]:
+        """The names that its means and coefficients would have. No cell reads those."""
+        return {f"{kind}_{name}" for name in self.located for kind in ("mu", "beta")}
+
+    @property
     def person_terms(self) -> list[Term]:
         on_traits = [self.regressions[name] for name in self.regressed]
         return [term for each in on_traits for term in each.terms] + ([self.groups] if self.groups else [])

@@ -10,7 +10,7 @@ import numpy as np
 
 from bugsgen.model.arrays import Array
 from bugsgen.model.expressions import Expression
-from bugsgen.model.head import Head, Link, Observed, log_cdf, special
+from bugsgen.model.head import Head, Link, Observed, log_cdf, log_factorial, special
 
 _CERTAIN = 40.0  # a predictor beyond which the inverse link is 0 or 1
 
@@ -137,8 +137,7 @@ class Binomial(Discrete):
     def log_density(self, xp: ModuleType, outcome: Array, *arguments: Array) -> Array:
         (logit,) = arguments
         failures = self.trials - outcome
-        gammaln = special(np).gammaln
-        ways = math.lgamma(self.trials + 1) - gammaln(outcome + 1) - gammaln(failures + 1)
+        ways = math.lgamma(self.trials + 1) - log_factorial(xp, outcome) - log_factorial(xp, failures)
         return ways + self.trials * log_cdf(xp, "logit", logit) - failures * logit
 
     def moments(self, xp: ModuleType, *arguments: Array) -> tuple[Array, Array]:
@@ -163,7 +162,7 @@ class Poisson(Discrete):
         return f"{outcome} ~ Poisson(exp({predictors[0]}))"
 
     def log_density(self, xp: ModuleType, outcome: Array, *arguments: Array) -> Array:
-        return outcome * arguments[0] - xp.exp(arguments[0]) - special(np).gammaln(outcome + 1)
+        return outcome * arguments[0] - xp.exp(arguments[0]) - log_factorial(xp, outcome)
 
     def moments(self, xp: ModuleType, *arguments: Array) -> tuple[Array, Array]:
         return (rate := xp.exp(arguments[0])), rate

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import ModuleType
 
 import numpy as np
 
-from bugsgen.model.arrays import Values
+from bugsgen.model.arrays import Array, Values
 
 _ALIGNING_STEPS = 8
 
@@ -22,42 +23,46 @@ class Scale:
     powers: Mapping[str, np.ndarray]  # of the unit, along each variable's last axis; -1 for slopes
 
 
-def rescaled(scales: Sequence[Scale], variances: np.ndarray, values: Values) -> dict[str, np.ndarray]:
-    """Draws as (chain, draw, ...) in the units of results, given the variances of their person vector."""
-    names = {name: len(powers) for scale in scales for name, powers in scale.powers.items() if name in values}
-    squares = {name: np.ones((*variances.shape[:2], size)) for name, size in names.items()}
-    signs = {name: np.ones_like(each) for name, each in squares.items()}
+def in_units(xp: ModuleType, scales: Sequence[Scale], variances: Array, values: Values) -> dict[str, Array]:
+    """Variables in the units of results, given the person vector's variances. Both may have leading axes."""
+    squares: dict[str, Array] = {}
     for scale in scales:
-        own = {name: powers for name, powers in scale.powers.items() if name in values}
-        slopes = [
-            np.nan_to_num(values[name] * _aligned(signs[name], values[name]))[..., powers < 0]
-            for name, powers in own.items()
-            if (powers < 0).any()
-        ]
-        sign = _orientation(np.dstack([each.reshape(*variances.shape[:2], -1) for each in slopes]))
-        for name, powers in own.items():
-            squares[name] *= variances[..., scale.reference, None] ** powers
-            signs[name] *= sign[..., None] ** powers
+        for name in scale.powers.keys() & values.keys():
+            squares[name] = squares.get(name, 1) * variances[..., scale.reference, None] ** scale.powers[name]
     found = dict(values)
-    for name in names:
+    for name in sorted(squares):
         value, square = values[name], squares[name]
-        sign = abs(signs[name]) if name.startswith("sigma_") else signs[name]
         if name.startswith("Sigma_"):
-            turned = value * _aligned(sign, value) * _aligned(sign, value).mT
-            found[name] = standardised(turned, _aligned(square, value[..., 0]))
+            found[name] = standardised(xp, value, _aligned(square, value[..., 0]))
         else:
-            found[name] = np.divide(value, _aligned(sign * np.sqrt(square), value), dtype=value.dtype)
+            found[name] = value / _aligned(xp.sqrt(square), value).astype(value.dtype)
     return found
 
 
-def standardised(covariance: np.ndarray, variances: np.ndarray) -> np.ndarray:
+def oriented(scales: Sequence[Scale], values: Values) -> dict[str, np.ndarray]:
+    """Draws as (chain, draw, ...), each trait with the sign that results give it."""
+    found = dict(values)
+    for scale in scales:
+        own = {name: powers for name, powers in scale.powers.items() if name in values}
+        slopes = [
+            np.nan_to_num(found[name])[..., powers < 0] for name, powers in own.items() if (powers < 0).any()
+        ]
+        sign = _orientation(np.dstack([each.reshape(*each.shape[:2], -1) for each in slopes]))
+        for name, powers in own.items() if (sign < 0).any() else ():
+            signs = _aligned(sign[..., None] ** powers, value := found[name]).astype(value.dtype)
+            if not name.startswith("sigma_"):
+                found[name] = value * signs * signs.mT if name.startswith("Sigma_") else value * signs
+    return found
+
+
+def standardised(xp: ModuleType, covariance: Array, variances: Array) -> Array:
     """One root of the product leaves exactly 1 on the diagonal. ArviZ would diagnose rounding noise there."""
-    return covariance / np.sqrt(variances[..., :, None] * variances[..., None, :])
+    return covariance / xp.sqrt(variances[..., :, None] * variances[..., None, :])
 
 
-def _aligned(by_draw: np.ndarray, value: np.ndarray) -> np.ndarray:
-    """An array of shape (chain, draw, last axis), with the axes that the value has in between."""
-    return np.expand_dims(by_draw, tuple(range(2, value.ndim - 1)))
+def _aligned(by_draw: Array, value: Array) -> Array:
+    """An array of shape (..., last axis), with the axes that the value has in between."""
+    return by_draw.reshape(*by_draw.shape[:-1], *[1] * (value.ndim - by_draw.ndim), -1)
 
 
 def _orientation(slopes: np.ndarray) -> np.ndarray:

@@ -137,5 +137,5 @@ class PersonVector:
         return np.concatenate(flat, axis=-1).take(order, axis=-1)
 
     def split(self, persons: Array) -> dict[str, Array]:
-        """The variables that hold person vectors of shape (person, entry)."""
-        return {name: persons[:, at] for name, at in self.holders.items()}
+        """The variables that hold person vectors of shape (..., person, entry)."""
+        return {name: persons[..., at] for name, at in self.holders.items()}

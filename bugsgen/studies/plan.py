@@ -74,6 +74,8 @@ class Plan:
             self.source.checked(each, "fit", one_of(models)) for each in experiment.settings.get("fit", ())
         ]
         fitted = {each: models[each] for each in names or models}
+        for each in (model, *fitted.values()):
+            each.data.refuse_survey("a simulation")
         administration = self._administration(model, [model, *fitted.values()], simulation)
         design = replace(administration, missing=0).design(np.random.default_rng(0))
         check_anchors(design.layout)

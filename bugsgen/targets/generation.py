@@ -33,6 +33,7 @@ def generate(
     or occasions that are not stated.
     """
     printer, settings = printer_for(to, tuned), override(model.sample, keys)
+    (data.keys if isinstance(data, Data) and data.survey else model.data).refuse_survey("generated code")
     uncounted = [
         block
         for side in model.sides

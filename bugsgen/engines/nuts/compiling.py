@@ -1,6 +1,7 @@
 """Two ways to compile a function that closes over the data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from threading import Lock
 from typing import Any
@@ -11,6 +12,22 @@ import numpy as np
 _MOST_KEPT = 8
 _compiled: dict[str, Any] = {}  # by the text of the program
 _core = Lock()
+
+
+@contextmanager
+def on_processor() -> Iterator[None]:
+    """Double precision on the CPU, for this block and thread alone, as other JAX code may be running.
+
+    The CPU is set to compute in the caller's own thread, which halves the time of a gradient. JAX reads that
+    setting once, as it starts, so the process gets its own value back.
+    """
+    setting = "jax_cpu_enable_async_dispatch"
+    before = jax.config.values[setting]
+    jax.config.update(setting, False)
+    device = jax.devices("cpu")[0]
+    jax.config.update(setting, before)
+    with jax.enable_x64(True), jax.default_device(device):
+        yield
 
 
 def for_one_fit(function: Callable[..., Any], *examples: np.ndarray) -> Callable[..., Any]:

@@ -1,219 +1,70 @@
-"""A model's posterior in coordinates where it is close to a standard normal.
+"""A model's posterior with its persons, in coordinates where it is close to a standard normal.
 
-A position is unpacked in this order, each step using those before it:
-
-1. the population's covariance, from log SDs and partial correlations;
-2. the variables with independent priors, each from the real line;
-3. the item locations, non-centred on their approximate conditional distribution;
-4. the traits that do not integrate exactly, non-centred likewise.
-
-The approximations only shape the coordinates, and every Jacobian is counted, so the posterior is exact.
+The parameters' coordinates come first. The traits that do not integrate exactly follow, non-centred on their
+approximate conditional distribution, with its Jacobian.
 """
-
-import math
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.linalg import block_diag
 
-from bugsgen.engines.nuts.covariance import Covariance, unconstrain
-from bugsgen.engines.nuts.locations import LocationEvidence, locations
+from bugsgen.engines.nuts.parameters import Coordinates, Parameters
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.normals import Shared
-from bugsgen.likelihood.persons import Partition, Persons
+from bugsgen.likelihood.panel import Panel
+from bugsgen.likelihood.persons import Persons
 from bugsgen.likelihood.starts import Start
-from bugsgen.model.arrays import Array
-from bugsgen.model.priors import PER_SD, Normal, unit_of
+from bugsgen.model.arrays import Array, Values
 
 
 class Density:
     """This is the log posterior as a function of one vector, the position, and the way back to variables."""
 
     def __init__(self, design: Design, guess: Start) -> None:
-        self.design = design
-        self.partition = Partition(design.model)
-        # The factors in the order of their coordinates: as the partition has them, and then the hidden ones.
-        rank = np.argsort(np.concatenate([self.partition.order, self.partition.hidden]))
-        self.factor_order = np.argsort(rank[design.population.factors])
-        self.common_unit = self._common_unit()
-        self.coefficients = {f"beta_{name}" for name in design.model.regressions}
-        self.evidence = {}
-        for name in design.model.hierarchy:
-            at = design.population.positions(side := design.model.located[name])
-            covariance = guess.person_covariance[np.ix_(at, at)]
-            self.evidence[name] = LocationEvidence(design, side, guess.values, covariance)
+        self.design, self.space = design, Coordinates(design, guess)
+        self.partition = self.space.partition
         self.redrawn_shape = self.partition.redrawn, len(design.group)
-        self.shapes = {name: np.shape(value) for name, value in self._coordinates(guess).items()}
-        self.size = sum(map(math.prod, self.shapes.values()))
-
-    def _common_unit(self) -> np.ndarray:
-        """The matrix by which the reference group's covariance coordinates are added to every group's.
-
-        Factors that share a scale, on any occasion and in any group, take their log SDs relative to the
-        first. One coordinate alone then moves along the scale, where the likelihood is flat.
-        """
-        design, order = self.design, len(self.factor_order)
-        diagonal = np.flatnonzero(np.equal(*np.tril_indices(order)))[np.argsort(self.factor_order)]
-        added = np.zeros((len(design.cohorts), diagonal.max() + 1, diagonal.max() + 1))
-        for scale in design.layout.scales:
-            if len(members := diagonal[np.flatnonzero(scale.powers.get(design.population.matrix, 0))]):
-                added[:, members, members[0]] = 1
-                added[0, members[0], members[0]] = 0
-        return added
+        self.size = self.space.size + self.partition.remaining * len(design.group)
 
     def position(self, start: Start) -> np.ndarray:
-        return np.concatenate([np.ravel(value) for value in self._coordinates(start).values()])
-
-    def _coordinates(self, start: Start) -> dict[str, np.ndarray]:
-        design, rng = self.design, np.random.default_rng([start.seed, 2])
-        order = design.population.factors[self.factor_order]
-        population = unconstrain(start.person_covariance[np.ix_(order, order)])
-        coordinates = {design.population.matrix: population - self.common_unit @ population}
-        if self.evidence:
-            coordinates["Sigma_item"] = unconstrain(start.item_covariance)
-        for name, variable in design.layout.independent.items():
-            value = start.values[name] * (design.covariate_sd(name) if name in self.coefficients else 1)
-            coordinates[name] = design.model.priors[name].unconstrain(value[variable.free])
-        coordinates |= {name: rng.normal(0, 2, len(start.item)) for name in self.evidence}
-        for cohort in design.cohorts:
-            shape = self.partition.remaining, len(cohort.persons)
-            coordinates[f"persons {cohort.group}"] = rng.standard_normal(shape)
-        return coordinates
+        persons = np.random.default_rng([start.seed, 3]).standard_normal(self.size - self.space.size)
+        return np.concatenate([self.space.position(start), persons])
 
     def log_density(self, position: Array) -> Array:
         """The log posterior, less a constant."""
-        state = _State(self, position)
-        return state.log_prior + sum(persons.log_density(traits) for persons, traits in state.cohorts)
+        _, log_prior, cohorts = self._unpacked(position)
+        return log_prior + sum(persons.log_density(traits) for persons, traits in cohorts)
 
     def expand(self, position: Array, noise: Array) -> dict[str, Array]:
         """The model's variables at a position; standard normal `noise` redraws what was integrated out."""
-        state = _State(self, position)
-        drawn = [each.completed(traits, noise[:, each.cohort.persons]) for each, traits in state.cohorts]
+        values, _, cohorts = self._unpacked(position)
+        drawn = [each.completed(traits, noise[:, each.cohort.persons]) for each, traits in cohorts]
         order = np.argsort(np.concatenate([cohort.persons for cohort in self.design.cohorts]))
-        return self.design.population.split(jnp.concatenate(drawn, axis=1)[:, order].T) | state.values
+        return {**self.design.population.split(jnp.concatenate(drawn, axis=1)[:, order].T), **values}
+
+    def _unpacked(self, position: Array) -> tuple[Values, Array, list[tuple[Persons, Array]]]:
+        """The variables, their log prior with every log Jacobian, and each cohort with its traits."""
+        design, partition = self.design, self.partition
+        sizes = [partition.remaining * len(cohort.persons) for cohort in design.cohorts]
+        first, *by_cohort = jnp.split(position, np.cumsum([self.space.size, *sizes[:-1]]))
+        parameters, cohorts = Parameters(self.space, first), []
+        log_prior = parameters.log_prior
+        for cohort, factors, z in zip(design.cohorts, parameters.covariances, by_cohort, strict=True):
+            known = None if design.population.is_structured else factors.inverse_root
+            persons = Persons(jnp, cohort, partition, parameters.values, known)
+            traits, log_jacobian = _traits(persons, z.reshape(partition.remaining, len(cohort.persons)))
+            cohorts.append((persons, traits))
+            log_prior += log_jacobian
+        return parameters.values, log_prior, cohorts
 
 
-class _State:
-    """A state is all that follows from a position."""
-
-    def __init__(self, density: Density, position: Array) -> None:
-        self.density, self.design = density, density.design
-        self.model, self.population = self.design.model, self.design.population
-        parts = jnp.split(position, np.cumsum([math.prod(shape) for shape in density.shapes.values()])[:-1])
-        self.coordinates: dict[str, Any] = {
-            name: part.reshape(shape)
-            for (name, shape), part in zip(density.shapes.items(), parts, strict=True)
-        }
-        self.values: dict[str, Array] = {}
-        self.log_prior: Array = 0.0  # of the item and population parameters, with every log Jacobian
-        by_group = self._add_covariance()
-        self._add_independent()
-        self._add_locations()
-        self.cohorts = []
-        for cohort, factors in zip(self.design.cohorts, by_group, strict=True):
-            known = None if self.population.is_structured else factors.inverse_root
-            persons = Persons(jnp, cohort, density.partition, self.values, known)
-            self.cohorts.append((persons, self._traits(persons)))
-
-    def _add_covariance(self) -> list[Covariance]:
-        name, back = self.population.matrix, np.argsort(self.density.factor_order)
-        rows = self.coordinates[name]
-        if self.density.common_unit.any():
-            rows = rows + self.density.common_unit @ rows[0]
-        by_group = [Covariance(row) for row in rows]
-        self.log_prior += sum(each.log_prior(self.model.priors[name], back) for each in by_group)
-        matrices = [each.matrix[np.ix_(back, back)] for each in by_group]
-        self.values[name] = jnp.stack(matrices) if self.model.groups else matrices[0]
-        return by_group
-
-    def _log_unit(self, name: str) -> Array | None:
-        """The log of what each column of a variable's coordinates is multiplied by, if it is.
-
-        Where only the priors set a scale, the coordinates are the slopes, means and coefficients as they
-        are reported, since those are what the likelihood sees.
-        """
-        population, own = self.population, self.population.of_group(self.values, 0)
-        scales = [scale for scale in self.design.layout.scales if name in scale.powers]
-        if name in population.parameters:  # the traits' variances follow from these, so a factor's must serve
-            scales = [scale for scale in scales if population.matrix in scale.powers]
-            at = [int(scale.powers[population.matrix].argmax()) for scale in scales]
-        else:
-            at = [scale.reference for scale in scales]
-        if not scales:
-            return None
-        covariance = own[population.matrix] if name in population.parameters else population.covariance(own)
-        log_sd = 0.5 * jnp.log(jnp.diag(covariance)[np.array(at)])
-        return log_sd @ np.array([scale.powers[name] for scale in scales])
-
-    def _add_independent(self) -> None:
-        variables = self.design.layout.independent
-        # Loadings and errors come first, since the traits' variances follow from them.
-        for name in sorted(variables, key=lambda name: name not in self.population.parameters):
-            variable = variables[name]
-            coordinate, prior = self.coordinates[name], self.model.priors[name]
-            if (by_column := self._log_unit(name)) is not None:
-                log_unit = by_column[np.nonzero(variable.free)[-1]]
-                if isinstance(prior, Normal):
-                    coordinate *= jnp.exp(log_unit)
-                    self.log_prior += log_unit.sum()
-                else:  # the coordinate is a logarithm
-                    coordinate += log_unit
-            value = prior.constrain(jnp, coordinate)
-            if name in self.density.coefficients:  # their coordinates are per SD, whatever their prior is
-                value = coordinate / self.design.covariate_sd(name)[variable.free]
-                coordinate = coordinate if unit_of(prior) == PER_SD else value
-            self.log_prior += prior.log_kernel(jnp, coordinate).sum()
-            self.values[name] = variable.assemble(jnp, value)
-
-    def _add_locations(self) -> None:
-        design, model = self.design, self.model
-        found = {name: design.item_means(self.values, name) for name in model.modelled}
-        if model.hierarchy:
-            rows = self._hierarchy(jnp.stack([found[name] for name in model.hierarchy]))
-            found |= dict(zip(model.hierarchy, rows, strict=True))
-        for name in model.located:
-            variable = design.layout.item_variables[name]
-            location = found.get(name, np.zeros(len(variable.free)))
-            self.values[name] = (
-                location if variable.free.all() else variable.assemble(jnp, location[variable.free])
-            )
-
-    def _hierarchy(self, expected: Array) -> Array:
-        """Add Sigma_item, and give the locations that it covers, as (side, item) like `expected`."""
-        evidence, item = self.density.evidence, Covariance(self.coordinates["Sigma_item"])
-        covariance, mean = self._sample_moments()
-        centres = []
-        for name, each in evidence.items():
-            at = self.population.positions(self.model.located[name])
-            centres.append(each.centre(self.values, covariance[np.ix_(at, at)], mean[at]))
-        errors = [self.coordinates[name] for name in evidence]
-        rows, log_jacobian = locations(
-            [*evidence.values()], jnp.stack(centres), expected, item.precision, errors
-        )
-        centred, prior = rows - expected, self.model.priors["Sigma_item"]
-        self.log_prior += log_jacobian + item.log_prior(prior, np.arange(len(evidence)))
-        self.log_prior -= 0.5 * (centred * (item.precision @ centred)).sum()
-        self.log_prior -= centred.shape[1] * item.half_log_determinant
-        self.values["Sigma_item"] = item.matrix
-        return rows
-
-    def _sample_moments(self) -> tuple[Array, Array]:
-        """The person vector's covariance within groups, and its mean, over all persons."""
-        covariance, mean = 0.0, 0.0
-        for cohort in self.design.cohorts:
-            share = len(cohort.persons) / len(self.design.group)
-            own = self.population.of_group(self.values, cohort.group)
-            covariance += share * self.population.covariance(own)
-            mean += share * cohort.means(own).mean(axis=1)
-        return covariance, mean
-
-    def _traits(self, persons: Persons) -> Array:
-        """A cohort's remaining traits, from standard normal coordinates. It adds their log Jacobian."""
-        partition = persons.partition
-        evidence = persons.exact_evidence + [persons.evidence(side) for side in partition.remaining_sides]
-        # The average person's information serves all here, as it only shapes the coordinates.
-        approximate = Shared(jnp, persons.precision + block_diag(*(each.mean_precision for each in evidence)))
-        linear = persons.pull + jnp.concatenate([each.linear for each in evidence])
-        self.log_prior += len(persons.cohort.persons) * approximate.log_scales[partition.exact :].sum()
-        return approximate.draw(linear, self.coordinates[f"persons {persons.cohort.group}"])
+def _traits(persons: Persons, z: Array) -> tuple[Array, Array]:
+    """A cohort's remaining traits from standard normal coordinates, and their log Jacobian."""
+    partition = persons.partition
+    evidence = persons.exact_evidence + [persons.evidence(side) for side in partition.remaining_sides]
+    # The average person's information serves all here, as it only shapes the coordinates.
+    sides = partition.exact_sides + partition.remaining_sides
+    information = block_diag(*(persons.summed(Panel.mean_precision, side) for side in sides))
+    approximate = Shared(jnp, persons.precision + information)
+    linear = persons.pull + jnp.concatenate([each.linear for each in evidence])
+    return approximate.draw(linear, z), z.shape[1] * approximate.log_scales[partition.exact :].sum()

@@ -17,21 +17,7 @@ _SHORTEST_WARM_UP = 20
 
 
 def prepare(design: Design, starts: list[Start], keys: SampleKeys, *, literal: bool, repeated: bool) -> Job:
-    if not (find_spec("nutpie") and find_spec("jax")):
-        raise EngineError(
-            'the nuts engine needs the extra bugsgen[nuts]. In a clone run `pip install ".[nuts]"`, '
-            "on any system but an Intel Mac, for which JAX has no wheel."
-        )
-    if literal:
-        raise ModelError("literal is a form of the JAGS code; the nuts engine has none")
-    burnin = _WARM_UP if keys.burnin is None else keys.burnin
-    if burnin < _SHORTEST_WARM_UP:
-        raise ModelError(
-            f"the nuts engine tunes itself during burn-in, so burnin must be {_SHORTEST_WARM_UP} or more"
-        )
-    # Between asymptotes a curve may grow steep without bound, and long steps diverge there.
-    steep = any(isinstance(block.head, Asymptotes) for side in design.model.sides for block in side.blocks)
-    acceptances = _ACCEPTANCES[1:] if steep else _ACCEPTANCES
+    burnin, acceptances = tuning(design, keys, _WARM_UP, literal=literal)
     # One process compiles once, and runs the chains as threads.
     return Job(
         [partial(_build, design, starts, burnin, acceptances, repeated)],
@@ -42,5 +28,23 @@ def prepare(design: Design, starts: list[Start], keys: SampleKeys, *, literal: b
     )
 
 
+def tuning(design: Design, keys: SampleKeys, usual: int, *, literal: bool) -> tuple[int, tuple[float, ...]]:
+    """The burn-in and the acceptance rates of an engine that runs NUTS, if it can run at all."""
+    if not (find_spec("nutpie") and find_spec("jax")):
+        raise EngineError(
+            f"the {keys.engine} engine needs the extra bugsgen[nuts]. In a clone run "
+            '`pip install ".[nuts]"`, on any system but an Intel Mac, for which JAX has no wheel.'
+        )
+    if literal:
+        raise ModelError(f"literal is a form of the JAGS code; the {keys.engine} engine has none")
+    burnin = usual if keys.burnin is None else keys.burnin
+    if burnin < _SHORTEST_WARM_UP:
+        cause = f"the {keys.engine} engine tunes itself during burn-in"
+        raise ModelError(f"{cause}, so burnin must be {_SHORTEST_WARM_UP} or more")
+    # Between asymptotes a curve may grow steep without bound, and long steps diverge there.
+    steep = any(isinstance(block.head, Asymptotes) for side in design.model.sides for block in side.blocks)
+    return burnin, _ACCEPTANCES[1:] if steep else _ACCEPTANCES
+
+
 def _build(*arguments: object) -> Sampler:
-    return import_module("bugsgen.engines.nuts.sampler").NutsSampler(*arguments)
+    return import_module("bugsgen.engines.nuts.sampler").with_persons(*arguments)

@@ -1,55 +1,62 @@
-"""All chains of a NUTS fit in one process: the density compiles once, and each chain is a thread."""
+"""All chains of a fit in one process: the density compiles once, and each chain is a thread."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import jax
 import numpy as np
 
 from bugsgen.engines.engine import Draws
-from bugsgen.engines.nuts.chain import Chain
-from bugsgen.engines.nuts.compiling import for_many_fits, for_one_fit
+from bugsgen.engines.nuts.chain import Chain, Gradient
+from bugsgen.engines.nuts.compiling import for_many_fits, for_one_fit, on_processor
 from bugsgen.engines.nuts.density import Density
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.starts import Start
 
+type Expand = Callable[[np.ndarray, np.random.Generator], Draws]  # a position into the model's variables
 
-def _processor() -> jax.Device:
-    """The CPU, set to compute in each chain's own thread, which halves the time of a gradient.
 
-    JAX reads that setting once, as it starts, so the process gets its own value back.
-    """
-    setting = "jax_cpu_enable_async_dispatch"
-    before = jax.config.values[setting]
-    jax.config.update(setting, False)
-    device = jax.devices("cpu")[0]
-    jax.config.update(setting, before)
-    return device
+def with_persons(
+    design: Design, starts: list[Start], warm_up: int, acceptances: Sequence[float], repeated: bool
+) -> "NutsSampler":
+    """The sampler of the `nuts` engine."""
+    compile_for = for_many_fits if repeated else for_one_fit
+    with on_processor():
+        density = Density(design, starts[0])
+        compiled = compile_for(jax.value_and_grad(density.log_density), np.zeros(density.size))
+        expanded = compile_for(density.expand, np.zeros(density.size), np.zeros(density.redrawn_shape))
+
+    def gradient(position: np.ndarray) -> tuple[float, np.ndarray]:
+        value, slope = compiled(position)
+        return float(value), np.asarray(slope)
+
+    def expand(position: np.ndarray, rng: np.random.Generator) -> Draws:
+        return expanded(position, rng.standard_normal(density.redrawn_shape))
+
+    beginnings = [(density.position(start), start.seed) for start in starts]
+    return NutsSampler(gradient, expand, beginnings, warm_up, acceptances)
 
 
 class NutsSampler:
     """The chains of one fit, tuned for the first of `acceptances`, and for the next on each retry."""
 
     def __init__(
-        self, design: Design, starts: list[Start], warm_up: int, acceptances: Sequence[float], repeated: bool
+        self,
+        gradient: Gradient,
+        expand: Expand,
+        beginnings: Sequence[tuple[np.ndarray, int]],
+        warm_up: int,
+        acceptances: Sequence[float],
     ) -> None:
-        compile_for = for_many_fits if repeated else for_one_fit
-        # For this block alone, since a cluster's worker may run other people's JAX code too.
-        with jax.enable_x64(True), jax.default_device(_processor()):
-            self.density = density = Density(design, starts[0])
-            compiled = compile_for(jax.value_and_grad(density.log_density), np.zeros(density.size))
-            self.expand = compile_for(density.expand, np.zeros(density.size), np.zeros(density.redrawn_shape))
+        """`beginnings` are each chain's first position and its seed."""
 
-        def gradient(position: np.ndarray) -> tuple[float, np.ndarray]:
+        def in_double(position: np.ndarray) -> tuple[float, np.ndarray]:
             with jax.enable_x64(True):  # the setting is each thread's own
-                value, slope = compiled(position)
-            return float(value), np.asarray(slope)
+                return gradient(position)
 
-        self.acceptances = iter(acceptances)
+        self.expand, self.acceptances = expand, iter(acceptances)
         first = next(self.acceptances)
-        self.chains = [
-            Chain(gradient, density.position(start), warm_up, start.seed, first) for start in starts
-        ]
-        self.generators = [np.random.default_rng([start.seed, 1]) for start in starts]
+        self.chains = [Chain(in_double, position, warm_up, seed, first) for position, seed in beginnings]
+        self.generators = [np.random.default_rng([seed, 1]) for _, seed in beginnings]
 
     def close(self) -> None:
         for chain in self.chains:
@@ -72,7 +79,7 @@ class NutsSampler:
         for _ in range(count):
             self.warm_up(stride - 1)
             for draws, chain, rng in zip(kept, self.chains, self.generators, strict=True):
-                draws.append(self.expand(chain.step(), rng.standard_normal(self.density.redrawn_shape)))
+                draws.append(self.expand(chain.step(), rng))
         return [_block(draws, chain.stats(), stride) for draws, chain in zip(kept, self.chains, strict=True)]
 
 
