@@ -20,8 +20,8 @@ def gradient_ms(path):
 
     import bugsgen
     from bugsgen.engines.nuts.compiling import for_one_fit
-    from bugsgen.engines.nuts.sampler import Density
-    from bugsgen.likelihood.identification import design_for
+    from bugsgen.engines.nuts.density import Density
+    from bugsgen.likelihood.preparation import design_for
     from bugsgen.likelihood.starts import starts
 
     design = design_for(bugsgen.load(path), None)

@@ -5,20 +5,22 @@ Each statistic is computed on the data and on a replicate, under the same draw.
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import batched
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import stdtr
 
+from bugsgen.analysis.cell_sums import FEWEST_CELLS, CellSums
+from bugsgen.analysis.cohorts import on_every_core
 from bugsgen.analysis.posterior import Posterior
 from bugsgen.analysis.residuals import Residuals, residuals
 from bugsgen.model.arrays import Values
-from bugsgen.model.family import ACCURACY, TIME, Role
+from bugsgen.model.family import ACCURACY, TIME
 
 LEVEL = 0.05
-_DRAWS = 400
-_FEWEST_CELLS = 20  # behind a test
-_MOST_PAIRED_ITEMS = 2000
+_DRAWS, _CELL_DRAWS = (100, 400), 6e7  # the fewest and the most draws, and what sets the number between
+_CELLS_AT_ONCE = 2e7
 
 # A size to report, and the observed and the replicated test values.
 type Statistic = tuple[np.ndarray, np.ndarray]
@@ -46,95 +48,42 @@ class Checks:
     """These are all of a fit's predictive checks, from one pass over its draws."""
 
     def __init__(self, posterior: Posterior) -> None:
-        self.design = design = posterior.design
-        self.items, self.persons = np.array(design.data.items), len(design.group)
-        self.cells = {side.role: design.data.cells[side.role.name] for side in design.model.sides}
-        self.sittings = {role: design.data.sittings(cells) for role, cells in self.cells.items()}
-        self.pairs = {role: self._pairs(role) for role in self.cells}
-        self.item_cells = {role.name: cells.item for role, cells in self.cells.items()}
-        if {ACCURACY, TIME} <= self.cells.keys():
-            keys = (
-                self.cells[role].item * design.data.sitting_count + self.sittings[role]
-                for role in (ACCURACY, TIME)
-            )
-            both, *self.common = np.intersect1d(next(keys), next(keys), return_indices=True)
-            self.item_cells["both"] = both // design.data.sitting_count
-        self.counts = {
-            side: np.bincount(items, minlength=len(self.items)) for side, items in self.item_cells.items()
-        }
+        self.design, data = posterior.design, posterior.design.data
+        self.items, self.persons = np.array(data.items), len(data.persons)
+        self.sums = {side: CellSums(data, cells) for side, cells in data.cells.items()}
+        if {ACCURACY.name, TIME.name} <= self.sums.keys():
+            places = self.sums[ACCURACY.name].places, self.sums[TIME.name].places
+            self.common = np.intersect1d(*places, assume_unique=True, return_indices=True)[1:]
+            self.sums["both"] = CellSums(data, data.cells[ACCURACY.name].select(self.common[0]))
         self.tallies: dict[tuple[str, str], _Tally] = defaultdict(_Tally)
-        self.rng = np.random.default_rng(0)
-        for draw in posterior.draws(_DRAWS):
-            for key, statistic in self._statistics(draw, residuals(design, draw, self.rng)):
-                self.tallies[key].add(*statistic)
+        draws = enumerate(posterior.draws(int(np.clip(_CELL_DRAWS / posterior.cells, *_DRAWS))))
+        for batch in batched(draws, int(np.clip(_CELLS_AT_ONCE / posterior.cells, 1, 32))):
+            for statistics in on_every_core(lambda numbered: dict(self._statistics(*numbered)), batch):
+                for key, statistic in statistics.items():
+                    self.tallies[key].add(*statistic)
 
-    def _dense(self, role: Role, values: np.ndarray) -> np.ndarray:
-        table = np.zeros((len(self.items), self.design.data.sitting_count), np.float32)
-        table[self.cells[role].item, self.sittings[role]] = values
-        return table
-
-    def _pairs(self, role: Role) -> tuple[np.ndarray, ...]:
-        """The pairs of items that enough persons share, and how many do."""
-        seen = self._dense(role, np.ones(1)) if len(self.items) <= _MOST_PAIRED_ITEMS else np.zeros((1, 1))
-        shared = np.triu(seen @ seen.T, 1)
-        return *np.nonzero(shared >= _FEWEST_CELLS), shared[shared >= _FEWEST_CELLS]
-
-    def _by_item(self, side: str, values: np.ndarray) -> np.ndarray:
-        return np.array(
-            [np.bincount(self.item_cells[side], row, len(self.items)) for row in np.atleast_2d(values)]
-        )
-
-    def _association(self, side: str, first: np.ndarray, second: np.ndarray) -> Statistic:
-        """A correlation for each item. The test scales a sum by its own terms, to tame rare responses."""
-        products = first * second
-        total = self._by_item(side, products)
-        lengths = [self._by_item(side, np.atleast_2d(x)[0] ** 2)[0] for x in (first, second)]
-        correlation = total[0] / np.sqrt(lengths[0] * lengths[1] + 1e-30)
-        return correlation, total / np.sqrt(self._by_item(side, products**2) + 1e-30)
-
-    def _statistics(
-        self, draw: Values, found: dict[Role, Residuals]
-    ) -> Iterator[tuple[tuple[str, str], Statistic]]:
-        surprises = []
+    def _statistics(self, number: int, draw: Values) -> Iterator[tuple[tuple[str, str], Statistic]]:
+        rng = np.random.default_rng(number)
+        found, surprises = residuals(self.design, draw, rng), []
         for role, own in found.items():
-            side, cells, pearson = role.name, self.cells[role], own.pearson
-            squared = pearson * pearson
-            yield (side, "whole"), (squared[0].sum(), squared.sum(axis=1))
-            infit = self._by_item(side, own.raw**2) / (self._by_item(side, own.variance) + 1e-30)
-            yield (side, "infit"), (infit[0], infit)
-            level = self._by_item(side, own.expected)[0] / self.counts[side].clip(1)
-            yield (side, "slope"), self._association(side, own.raw, own.expected - level[cells.item])
+            side, sums = role.name, self.sums[role.name]
+            yield from (((side, check), each) for check, each in _of_items(sums, own, role == TIME))
             if role == TIME:
-                distances = self._speed_distances(draw)
+                distances = self._speed_distances(draw, rng)
                 yield (side, "speeds"), (distances[0], distances)
-                yield (side, "skew"), self._association(side, pearson, squared - 1)
-            if len(self.pairs[role][0]):
-                yield (side, "pairs"), self._pair_correlations(role, own.raw)
-            surprise = np.array([np.bincount(cells.person, row, self.persons) for row in own.surprise])
-            surprises.append(surprise)
+            surprises.append(surprise := sums.by_person(own.surprise))
             yield (side, "persons"), (surprise[0], surprise)
-        if "both" in self.item_cells:
+        if "both" in self.sums:
             yield ("both", "persons"), (surprise[0], np.sum(surprises, axis=0))
-            first, second = (
-                found[role].raw[:, at] for role, at in zip((ACCURACY, TIME), self.common, strict=True)
-            )
-            yield ("both", "dependence"), self._association("both", first, second)
+            raws = zip((found[ACCURACY].raw, found[TIME].raw), self.common, strict=True)
+            first, second = (raw if raw.shape[1] == len(at) else raw.take(at, axis=1) for raw, at in raws)
+            yield ("both", "dependence"), _association(self.sums["both"], first, second)
 
-    def _pair_correlations(self, role: Role, raw: np.ndarray) -> Statistic:
-        first, second, shared = self.pairs[role]
-        totals, tests = [], []
-        for table in (self._dense(role, row) for row in raw):
-            squares = table * table
-            totals.append((table @ table.T)[first, second])
-            tests.append(totals[-1] / np.sqrt((squares @ squares.T)[first, second] + 1e-30))
-        sd = np.sqrt(self._by_item(role.name, raw[0] ** 2)[0] / self.counts[role.name].clip(1) + 1e-30)
-        return totals[0] / (shared * sd[first] * sd[second]), np.array(tests, float)
-
-    def _speed_distances(self, draw: Values) -> np.ndarray:
+    def _speed_distances(self, draw: Values, rng: np.random.Generator) -> np.ndarray:
         """The squared Mahalanobis distance of each person's speeds from the population's."""
         population = self.design.population
         at = population.positions(next(side for side in population.sides if side.role == TIME))
-        distances = self.rng.chisquare(len(at), (2, self.persons))
+        distances = rng.chisquare(len(at), (2, self.persons))
         for cohort in self.design.cohorts:
             own = cohort.own(draw)
             centred = cohort.traits(draw)[TIME] - cohort.means(own)[at]
@@ -154,17 +103,17 @@ class Checks:
             if check in ("infit", "slope", "skew", "dependence"):
                 names = {"item": self.items, "side": side, "check": check}
                 table = pd.DataFrame(names | {"value": each.size / each.count, "z": each.z})
-                tables.append(table[self.counts[side] >= _FEWEST_CELLS])
-        return _flagged(pd.concat(tables))
+                tables.append(table[self.sums[side].counts >= FEWEST_CELLS])
+        return self._flagged(pd.concat(tables))
 
     def item_pairs(self) -> pd.DataFrame:
         tables = []
-        for role, (first, second, _) in self.pairs.items():
-            each = self.tallies.get((role.name, "pairs"))
+        for side in self.design.data.cells:
+            (first, second, _), each = self.sums[side].pairs, self.tallies.get((side, "pairs"))
             correlation, z = (each.size / each.count, each.z) if each else np.empty((2, 0))
-            names = {"item": self.items[first], "item2": self.items[second], "side": role.name}
+            names = {"item": self.items[first], "item2": self.items[second], "side": side}
             tables.append(pd.DataFrame(names | {"correlation": correlation, "z": z}))
-        return _flagged(pd.concat(tables))
+        return self._flagged(pd.concat(tables))
 
     def person_fit(self) -> pd.DataFrame:
         """How often a replicate is at least as surprising as the person's own cells."""
@@ -181,12 +130,40 @@ class Checks:
         columns |= {f"flagged_{side}": share < LEVEL for side, share in shares.items()}
         return pd.DataFrame(columns, pd.Index(self.design.data.persons, name="person"))
 
+    def _flagged(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Worst first. By Bonferroni's bound, a right model gets any flag in at most 5% of data sets."""
+        # The SD under z is estimated from the draws, whence Student's t.
+        p = 2 * stdtr(max(each.count for each in self.tallies.values()) - 1, -table["z"].abs())
+        return (
+            table.assign(p=p, flagged=p * len(table) < LEVEL)
+            .sort_values("z", key=abs, ascending=False, kind="stable")
+            .set_index("item")
+        )
 
-def _flagged(table: pd.DataFrame) -> pd.DataFrame:
-    """Worst first. By Bonferroni's bound, a right model gets any flag in at most 5% of data sets."""
-    p = 2 * ndtr(-table["z"].abs())
-    return (
-        table.assign(p=p, flagged=p * len(table) < LEVEL)
-        .sort_values("z", key=abs, ascending=False, kind="stable")
-        .set_index("item")
-    )
+
+def _of_items(sums: CellSums, own: Residuals, is_time: bool) -> Iterator[tuple[str, Statistic]]:
+    """One side's checks of the whole, of items, and of pairs."""
+    squares = own.raw * own.raw
+    by_item, standardised = sums.by_item(squares), squares / own.variance
+    whole = sums.by_item(standardised).sum(axis=1)
+    yield "whole", (whole[0], whole)
+    infit = by_item / (sums.by_item(own.variance) + 1e-30)
+    yield "infit", (infit[0], infit)
+    level = sums.by_item(own.expected) / sums.counts.clip(1)
+    yield "slope", _association(sums, own.raw, (own.expected - sums.spread(level))[None])
+    if is_time:
+        yield "skew", _association(sums, own.raw / np.sqrt(own.variance), standardised - 1)
+    first, second, shared = sums.pairs
+    if len(shared):
+        totals, scales = (np.array([sums.by_pair(row) for row in rows], float) for rows in (own.raw, squares))
+        sd = np.sqrt(by_item[0] / sums.counts.clip(1) + 1e-30)
+        yield "pairs", (totals[0] / (shared * sd[first] * sd[second]), totals / np.sqrt(scales + 1e-30))
+
+
+def _association(sums: CellSums, first: np.ndarray, second: np.ndarray) -> Statistic:
+    """A correlation for each item. The test scales a sum by its own terms, to tame rare responses."""
+    products = first * second
+    total = sums.by_item(products)
+    lengths = [sums.by_item(rows[0] * rows[0]) for rows in (first, second)]
+    correlation = total[0] / np.sqrt(lengths[0] * lengths[1] + 1e-30)
+    return correlation, total / np.sqrt(sums.by_item(products * products) + 1e-30)

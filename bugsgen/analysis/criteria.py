@@ -7,10 +7,12 @@ from bugsgen.analysis.convergence import monte_carlo_error
 from bugsgen.analysis.parameters import free_parameters
 from bugsgen.analysis.posterior import Posterior
 
+_FEWEST_DRAWS, _CELL_DRAWS = 40, 2e8
+
 
 def criteria(posterior: Posterior) -> pd.DataFrame:
-    design = posterior.design
-    deviance = np.reshape([design.deviance(draw) for draw in posterior.draws()], (posterior.chains, -1))
+    design, draws = posterior.design, posterior.draws(int(max(_FEWEST_DRAWS, _CELL_DRAWS / posterior.cells)))
+    deviance = np.reshape([design.deviance(draw, np.float32) for draw in draws], (posterior.chains, -1))
     count, mean = len(free_parameters(posterior.result)[0]), deviance.mean()
     # Each criterion is the mean of a series, whose Monte Carlo error is therefore its own.
     series = {

@@ -6,7 +6,10 @@ import numpy as np
 
 from bugsgen.likelihood.design import Design
 from bugsgen.model.arrays import Values
+from bugsgen.model.block import Block
 from bugsgen.model.family import Role
+
+_CELLS_IN_CACHE = 2**15
 
 
 @dataclass(frozen=True)
@@ -18,25 +21,37 @@ class Residuals:
     raw: np.ndarray
     surprise: np.ndarray  # minus the log density
 
-    @property
-    def pearson(self) -> np.ndarray:
-        return self.raw / np.sqrt(self.variance)
-
 
 def residuals(design: Design, draw: Values, rng: np.random.Generator) -> dict[Role, Residuals]:
-    """A replicate is censored as the data are, so the two are alike under the model."""
-    found = {}
-    for side in design.model.sides:
-        rows = np.empty((6, len(design.data.cells[side.role.name])))
-        found[side.role] = Residuals(rows[0], rows[1], rows[2:4], rows[4:])
-    for panel, arguments in design.cell_arguments(draw):
-        head, limit, own = panel.head, panel.block.log_limit, found[panel.role]
-        at = panel.positions
-        mean, variance = head.moments(np, *arguments)
-        own.expected[at], own.variance[at] = mean, np.maximum(variance, 1e-12)
-        for row, outcome in enumerate([panel.cells.value, np.minimum(head.sample(rng, *arguments), limit)]):
-            density = head.log_density(np, outcome, *arguments)
-            if (over := outcome >= limit).any():
-                density[over] = head.log_survival(np, limit, *(each[over] for each in arguments))
-            own.raw[row, at], own.surprise[row, at] = outcome - mean, -density
-    return found
+    """In single precision. A replicate is censored as the data are, so the two are alike under the model."""
+    found = {
+        side.role: np.empty((6, len(design.data.cells[side.role.name])), np.float32)
+        for side in design.model.sides
+    }
+    for panel, arguments in design.cell_arguments(draw, np.float32):
+        is_whole = isinstance(panel.positions, slice)
+        rows = found[panel.role] if is_whole else np.empty((6, len(panel.cells)), np.float32)
+        for first in range(0, len(panel.cells), _CELLS_IN_CACHE):
+            span = slice(first, first + _CELLS_IN_CACHE)
+            observed = panel.cells.value[span].astype(np.float32)
+            _fill(rows[:, span], panel.block, observed, [each[span] for each in arguments], rng)
+        if not is_whole:
+            found[panel.role][:, panel.positions] = rows
+    return {role: Residuals(rows[0], rows[1], rows[2:4], rows[4:]) for role, rows in found.items()}
+
+
+def _fill(
+    rows: np.ndarray,
+    block: Block,
+    observed: np.ndarray,
+    arguments: list[np.ndarray],
+    rng: np.random.Generator,
+) -> None:
+    head, limit = block.head, np.float32(block.log_limit)
+    mean, variance = head.moments(np, *arguments)
+    rows[0], rows[1] = mean, np.maximum(variance, 1e-12)
+    for row, outcome in enumerate([observed, np.minimum(head.sample(rng, *arguments), limit)]):
+        density = head.log_density(np, outcome, *arguments)
+        if (over := outcome >= limit).any():
+            density[over] = head.log_survival(np, limit, *(each[over] for each in arguments))
+        rows[2 + row], rows[4 + row] = outcome - mean, -density

@@ -107,20 +107,21 @@ class Design:
             return mean + self.covariates[name] @ values[f"beta_{name}"]
         return mean * np.ones(len(self.data.items))
 
-    def cell_arguments(self, draw: Values) -> Iterator[tuple[Panel, list[np.ndarray]]]:
+    def cell_arguments(self, draw: Values, dtype: type = float) -> Iterator[tuple[Panel, list[np.ndarray]]]:
         """Each panel, with its head's arguments for each of its cells under a draw that holds the persons."""
         for cohort in self.cohorts:
-            values, traits = cohort.own(draw), cohort.traits(draw)
+            values, traits = cohort.own(draw), cohort.traits(draw, dtype)
             for panels in cohort.panels.values():
                 for panel in panels:
                     yield panel, [panel.grid.take(each) for each in panel.arguments(np, values, traits)]
 
-    def deviance(self, draw: Values) -> float:
+    def deviance(self, draw: Values, dtype: type = float) -> float:
         """Given persons and items, with the density of log times."""
         total = 0.0
         for cohort in self.cohorts:
-            own, traits = cohort.own(draw), cohort.traits(draw)
-            total += sum(cohort.log_likelihood(np, side, own, traits).sum() for side in self.model.sides)
+            own, traits = cohort.own(draw), cohort.traits(draw, dtype)
+            for side in self.model.sides:
+                total += cohort.log_likelihood(np, side, own, traits).sum(dtype=float)
         return -2 * float(total)
 
 
@@ -160,10 +161,10 @@ class Cohort:
         """The population's means as (entry, person); one column stands for all where they are alike."""
         return self.model.population.means(own, self.covariates)
 
-    def traits(self, draw: Values) -> Traits:
+    def traits(self, draw: Values, dtype: type = float) -> Traits:
         """These persons' traits in a draw that holds everyone's."""
         return {
-            role: draw[role.trait][self.persons].reshape(len(self.persons), -1).T.astype(float)
+            role: draw[role.trait][self.persons].reshape(len(self.persons), -1).T.astype(dtype, order="C")
             for role in self.panels
         }
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from functools import cached_property
 
 import numpy as np
 
@@ -36,6 +37,7 @@ class Grid:
         self.observed = (
             np.ones((items, 1), bool) if self.is_complete else self.fill(np.ones(len(cells), bool))
         )
+        self._is_in_order = self.is_complete and bool((np.diff(row * persons + cells.person) > 0).all())
         self.columns = [self._compact(self.fill(values)) for values in cells.columns.values()]
 
     def changed(self, change: Change) -> "Grid":
@@ -59,7 +61,12 @@ class Grid:
 
     def take(self, grid: np.ndarray) -> np.ndarray:
         """The cells' values, from an array that broadcasts to their places."""
-        return np.broadcast_to(grid, self._shape)[self._at]
+        whole = np.broadcast_to(grid, self._shape)
+        return whole.ravel() if self._is_in_order else whole.ravel().take(self._places)
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        return np.ravel_multi_index(self._at, self._shape)
 
     def masked(self, by_cell: Array) -> Array:
         """With zeros where no cell is."""

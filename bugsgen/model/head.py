@@ -28,6 +28,11 @@ def log_factorial(xp: ModuleType, count: Array) -> Array:
     return special(np if isinstance(count, np.ndarray | np.generic) else xp).gammaln(count + 1)
 
 
+def cdf(xp: ModuleType, link: Link, x: Array) -> Array:
+    """The inverse link. NumPy's exp is several times quicker than SciPy's expit."""
+    return 1 / (1 + xp.exp(xp.minimum(-x, 80))) if link == "logit" else special(xp).ndtr(x)
+
+
 def log_cdf(xp: ModuleType, link: Link, x: Array) -> Array:
     """The logarithm of the inverse link, good far into both tails in single precision."""
     if link == "logit":

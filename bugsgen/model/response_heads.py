@@ -3,14 +3,15 @@
 import math
 from dataclasses import dataclass
 from functools import reduce
-from itertools import pairwise
+from itertools import accumulate, pairwise
+from operator import add
 from types import ModuleType
 
 import numpy as np
 
 from bugsgen.model.arrays import Array
 from bugsgen.model.expressions import Expression
-from bugsgen.model.head import Head, Link, Observed, log_cdf, log_factorial, special
+from bugsgen.model.head import Head, Link, Observed, cdf, log_cdf, log_factorial, special
 
 _CERTAIN = 40.0  # a predictor beyond which the inverse link is 0 or 1
 
@@ -35,8 +36,9 @@ class Discrete(Head):
         return mean, sum((k - mean) ** 2 * chance for k, chance in chances)
 
     def sample(self, rng: np.random.Generator, *arguments: np.ndarray) -> np.ndarray:
-        below = np.cumsum(self.probabilities(np, *arguments)[:-1], axis=0)
-        return (rng.random(below.shape[1:]) > below).sum(axis=0).astype(float)
+        below = list(accumulate(self.probabilities(np, *arguments)[:-1]))
+        uniform = rng.random(below[0].shape, below[0].dtype)
+        return reduce(add, ((uniform > each).astype(uniform.dtype) for each in below))
 
     def approximate(
         self, xp: ModuleType, observed: Observed, variance: Array, *arguments: Array
@@ -76,6 +78,13 @@ class Bernoulli(Discrete):
 
     def log_density(self, xp: ModuleType, outcome: Array, *arguments: Array) -> Array:
         return log_cdf(xp, self.link, (2 * outcome - 1) * arguments[0])
+
+    def probabilities(self, xp: ModuleType, *arguments: Array) -> list[Array]:
+        return [cdf(xp, self.link, sign * arguments[0]) for sign in (-1, 1)]
+
+    def moments(self, xp: ModuleType, *arguments: Array) -> tuple[Array, Array]:
+        wrong, right = self.probabilities(xp, *arguments)
+        return right, right * wrong
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ class Gaussian(Continuous):
 
     def sample(self, rng: np.random.Generator, *arguments: np.ndarray) -> np.ndarray:
         mean, precision = arguments
-        return mean + rng.standard_normal(mean.shape) / np.sqrt(precision)
+        return mean + rng.standard_normal(mean.shape, mean.dtype) / np.sqrt(precision)
 
 
 @dataclass(frozen=True)
