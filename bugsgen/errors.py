@@ -36,7 +36,7 @@ class DataError(BugsgenError):
 class EngineError(BugsgenError):
     """The sampler could not run or finish. `partial` holds the draws made until then, if any."""
 
-    partial: "DataTree | None" = None
+    partial: DataTree | None = None
 
 
 class ConvergenceWarning(UserWarning):

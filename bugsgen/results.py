@@ -100,7 +100,7 @@ def open_result(path: str | PathLike[str]) -> xr.DataTree:
         raise DataError("there is no such file", str(path))
     try:
         result = xr.open_datatree(path, engine="h5netcdf")
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise DataError("this is not a whole netCDF file", str(path)) from None
     found = result.attrs.get(_FORMAT)
     if found is None:

@@ -17,7 +17,7 @@ class Accuracy:
     expansion_stretch: float
 
     @classmethod
-    def of(cls, result: xr.DataTree) -> "Accuracy | None":
+    def of(cls, result: xr.DataTree) -> Accuracy | None:
         names = [each.name for each in fields(cls)]
         return cls(*(result.attrs[name] for name in names)) if names[0] in result.attrs else None
 

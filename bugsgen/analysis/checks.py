@@ -57,7 +57,7 @@ class Checks:
             self.sums["both"] = CellSums(data, data.cells[ACCURACY.name].select(self.common[0]))
         self.tallies: dict[tuple[str, str], _Tally] = defaultdict(_Tally)
         draws = enumerate(posterior.draws(int(np.clip(_CELL_DRAWS / posterior.cells, *_DRAWS))))
-        for batch in batched(draws, int(np.clip(_CELLS_AT_ONCE / posterior.cells, 1, 32))):
+        for batch in batched(draws, int(np.clip(_CELLS_AT_ONCE / posterior.cells, 1, 32)), strict=False):
             for statistics in on_every_core(lambda numbered: dict(self._statistics(*numbered)), batch):
                 for key, statistic in statistics.items():
                     self.tallies[key].add(*statistic)

@@ -50,12 +50,12 @@ def say(message: str) -> None:
     click.echo(message, err=True)
 
 
-def show(table: "DataFrame", form: str | None = None) -> None:
+def show(table: DataFrame, form: str | None = None) -> None:
     from bugsgen.reporting.formats import as_csv, as_latex, as_plain
 
     click.echo({"csv": as_csv, "latex": as_latex}.get(form or "", as_plain)(table), nl=False)
 
 
-def heading(result: "DataTree") -> str:
+def heading(result: DataTree) -> str:
     facts, sizes = result.attrs, result["posterior"].sizes
     return f"{facts['name']}: {sizes['chain']} chains of {sizes['draw']} draws, seed {facts['seed']}"

@@ -31,7 +31,7 @@ _model_options = options(
 _data_option = click.option("--data", type=PATH, help="A data file in place of the model's own.")
 
 
-def _models(file: Path, name: str | None) -> "list[bugsgen.Model]":
+def _models(file: Path, name: str | None) -> list[bugsgen.Model]:
     from bugsgen.language.loader import load_all
 
     return [bugsgen.load(file, name)] if name else list(load_all(file).values())
@@ -119,7 +119,7 @@ def fit(file: Path, name: str | None, output: Path, data: Path | None, **keys: A
     raise SystemExit(status)
 
 
-def _introduce(name: str, data: "bugsgen.Data") -> None:
+def _introduce(name: str, data: bugsgen.Data) -> None:
     """Say what reading decided, for those who fit without `check`."""
     if data.reading.inferred:
         count, names = len(data.items), listing(data.items, 40)
@@ -128,7 +128,7 @@ def _introduce(name: str, data: "bugsgen.Data") -> None:
         say(f"Note: {note}")
 
 
-def _deliver(result: "DataTree", path: Path) -> None:
+def _deliver(result: DataTree, path: Path) -> None:
     from bugsgen.saving import keep
 
     saved = keep(result, path)

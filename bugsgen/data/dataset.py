@@ -25,12 +25,12 @@ class Cells:
     def __len__(self) -> int:
         return len(self.value)
 
-    def select(self, which: np.ndarray | slice) -> "Cells":
+    def select(self, which: np.ndarray | slice) -> Cells:
         occasion = None if self.occasion is None else self.occasion[which]
         columns = {name: values[which] for name, values in self.columns.items()}
         return Cells(self.person[which], self.item[which], self.value[which], occasion, columns)
 
-    def by_item(self, items: int) -> list["Cells"]:
+    def by_item(self, items: int) -> list[Cells]:
         """Each item's cells, as views."""
         ends = np.searchsorted(self.item, np.arange(items + 1)).tolist()
         return [self.select(slice(start, stop)) for start, stop in pairwise(ends)]
@@ -81,7 +81,7 @@ class Data:
         """Each cell's sitting. A person's are next to each other."""
         return cells.person if cells.occasion is None else cells.person * len(self.occasions) + cells.occasion
 
-    def of_persons(self, persons: np.ndarray) -> "Data":
+    def of_persons(self, persons: np.ndarray) -> Data:
         """The data of some persons alone, by their places in rising order, and without weights."""
         rank = np.full(len(self.persons), -1)
         rank[persons] = np.arange(len(persons))

@@ -62,7 +62,7 @@ class ChainProcesses:
         self._pools = [worker_pool(1) for _ in range(count)]
         self._signals = ExitStack()
 
-    def __enter__(self) -> "ChainProcesses":
+    def __enter__(self) -> ChainProcesses:
         if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:  # a caller's own handler stays
             self._signals.enter_context(handling(signal.SIGTERM, interrupt))
         return self
@@ -102,7 +102,7 @@ class InProcess:
     def cpu_seconds(self) -> float:
         return time.process_time() - self._began
 
-    def __enter__(self) -> "InProcess":
+    def __enter__(self) -> InProcess:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -34,7 +34,7 @@ class Stages:
         self._bar = _bar(shown)
         self._task = self._bar.add_task(name, total=None, state="compiling")
 
-    def __enter__(self) -> "Stages":
+    def __enter__(self) -> Stages:
         self._bar.start()
         return self
 
@@ -69,7 +69,7 @@ class Watch:
     def seconds(self) -> float:
         return time.monotonic() - self._started
 
-    def __enter__(self) -> "Watch":
+    def __enter__(self) -> Watch:
         self._bar.start()
         self._timer.start()
         return self

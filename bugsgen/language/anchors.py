@@ -79,7 +79,7 @@ class AnchorReader:
         try:
             with import_module("xarray").open_datatree(path, engine="h5netcdf") as result:
                 return self._estimates(result, node, side, parameter)
-        except (OSError, ValueError, KeyError):
+        except OSError, ValueError, KeyError:
             raise self.source.error(node, f"cannot read '{path}' as a result") from None
 
     def _estimates(self, result: Any, node: Node, side: Side, parameter: Parameter) -> list[Entry]:

@@ -40,7 +40,7 @@ def _scores(value: Any) -> dict[str, float]:
 def _encoding(value: Any) -> str:
     try:
         "".encode(_name(value))
-    except (LookupError, UnicodeError):
+    except LookupError, UnicodeError:
         raise ValueError(f'must name an encoding, such as "cp1252" or "utf-16", not {value}') from None
     return str(value)
 

@@ -138,7 +138,7 @@ def _cells(table: Table, order: list[int], key: str | None) -> list[list[str]]:
     return [header, *map(list, zip(*(table.columns[at] for at in order), strict=True))]
 
 
-def as_statement(name: str, frame: "DataFrame") -> str:
+def as_statement(name: str, frame: DataFrame) -> str:
     """A frame as a Q-matrix statement, so that a model's text stays all that a study or a result needs."""
     if not hasattr(frame, "reset_index"):
         raise ModelError(f"Q-matrix '{name}' must be a DataFrame whose columns name the dimensions")

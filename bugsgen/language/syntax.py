@@ -109,7 +109,7 @@ def number(value: Any) -> float:
     try:
         if math.isfinite(result := float(value)):
             return result
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise ValueError(f"must be a number, not {value!r}")
 

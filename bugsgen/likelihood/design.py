@@ -63,11 +63,11 @@ class Design:
         return ((group, np.flatnonzero(self.group == group)) for group in np.unique(self.group).tolist())
 
     @cached_property
-    def cohorts(self) -> list["Cohort"]:
+    def cohorts(self) -> list[Cohort]:
         """One for each group."""
         return [Cohort(self, persons, group) for group, persons in self.members()]
 
-    def cut(self, nodes: int, numbers: int) -> list["Cohort"]:
+    def cut(self, nodes: int, numbers: int) -> list[Cohort]:
         """The persons in cohorts whose grids, at so many nodes, hold about so many numbers."""
         size = self.cohort_size(nodes, numbers)
         return [
@@ -86,7 +86,7 @@ class Design:
         return rows + len(self.population.labels)
 
     @cached_property
-    def everyone(self) -> "Cohort":
+    def everyone(self) -> Cohort:
         """All persons, as if they were of the reference group."""
         return Cohort(self, np.arange(len(self.group)), 0) if self.group.any() else self.cohorts[0]
 
@@ -138,7 +138,7 @@ class Cohort:
         rank[persons] = np.arange(len(persons))
         self.panels = {role: [Panel(rows, rank) for rows in each] for role, each in design.rows.items()}
 
-    def changed(self, change: Change, group: Array) -> "Cohort":
+    def changed(self, change: Change, group: Array) -> Cohort:
         """A copy in which every array of the persons' data is changed."""
         other = copy(self)
         other.persons, other.group = change(self.persons), group
@@ -146,7 +146,7 @@ class Cohort:
         other.panels = {role: [panel.changed(change) for panel in each] for role, each in self.panels.items()}
         return other
 
-    def of(self, members: np.ndarray, group: int) -> "Cohort":
+    def of(self, members: np.ndarray, group: int) -> Cohort:
         """Some of these persons, by their places here. All such cohorts have grids of one form."""
         is_run = (np.diff(members) == 1).all()  # of which a view will do
         at = slice(members[0], members[-1] + 1) if is_run else members

@@ -40,7 +40,7 @@ class Grid:
         self._is_in_order = self.is_complete and bool((np.diff(row * persons + cells.person) > 0).all())
         self.columns = [self._compact(self.fill(values)) for values in cells.columns.values()]
 
-    def changed(self, change: Change) -> "Grid":
+    def changed(self, change: Change) -> Grid:
         """A copy, such as one of fewer persons. It can neither `fill` nor `take`."""
         other, shared = copy(self), self.outcome.shape[1] > 1
         vars(other).pop("_at", None)

@@ -27,7 +27,7 @@ class Evidence:
     precision: Array  # (trait, trait, person); one person stands for all where they are alike
     linear: Array  # (trait, person)
 
-    def __add__(self, other: "Evidence") -> "Evidence":
+    def __add__(self, other: Evidence) -> Evidence:
         return Evidence(self.precision + other.precision, self.linear + other.linear)
 
 
@@ -55,7 +55,7 @@ class Panel:
                 each: Grid(cells.select(self.censored == each), persons, len(rows)) for each in kinds
             }
 
-    def changed(self, change: Change) -> "Panel":
+    def changed(self, change: Change) -> Panel:
         """A copy with its grids changed. It has no list of cells, and keeps the rows' `observed` moments."""
         other = copy(self)
         other.observed, other._linear_mean = self.observed, self._linear_mean

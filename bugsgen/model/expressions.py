@@ -31,16 +31,16 @@ class Parameter:
 class Expression:
     """A tree of arithmetic over leaves, which stand for what a cell can read."""
 
-    def __add__(self, other: "Expression") -> "Expression":
+    def __add__(self, other: Expression) -> Expression:
         return Binary("+", self, other)
 
-    def __sub__(self, other: "Expression") -> "Expression":
+    def __sub__(self, other: Expression) -> Expression:
         return Binary("-", self, other)
 
-    def __mul__(self, other: "Expression") -> "Expression":
+    def __mul__(self, other: Expression) -> Expression:
         return Binary("*", self, other)
 
-    def __rmul__(self, factor: float) -> "Expression":
+    def __rmul__(self, factor: float) -> Expression:
         return self if factor == 1 else Binary("*", Number(factor), self)
 
 
@@ -69,7 +69,7 @@ class Trait(Expression):
 
     slopes: Parameter | None = None
     dimension: int | None = None
-    side: "Role | None" = None
+    side: Role | None = None
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ class Role:
     def mean_name(self) -> str:
         return f"mu_{self.location.name}"
 
-    def family(self, define: Callable[..., Head]) -> "Family":
+    def family(self, define: Callable[..., Head]) -> Family:
         """Declare a family for this side."""
         return Family(self, define)
 

@@ -165,7 +165,7 @@ class InverseWishart:
     df: float
 
     @classmethod
-    def spherical(cls, order: int, multiple: float = 1, df: float | None = None) -> "InverseWishart":
+    def spherical(cls, order: int, multiple: float = 1, df: float | None = None) -> InverseWishart:
         scale = tuple(map(tuple, (multiple * np.eye(order)).tolist()))
         return cls(scale, order if df is None else df)
 

@@ -29,7 +29,7 @@ class Latent:
     # Its own is the variable mu_NAME.
     mean: Literal["population", "own", "zero"] = "population"
     is_factor: bool = True
-    causes: tuple["Cause", ...] = ()
+    causes: tuple[Cause, ...] = ()
     reach: float = 1  # the most that a trait multiplies it by, which scales its priors
 
 
@@ -48,7 +48,7 @@ class Structure:
     It raises a ValueError, worded for users, where the side does not identify it.
     """
 
-    define: Callable[["Side", Times], Iterable[Latent]]
+    define: Callable[[Side, Times], Iterable[Latent]]
     adds_general: bool = False  # whether every item also loads on a first dimension, `general`
     place: Place | None = field(default=None, compare=False)
 

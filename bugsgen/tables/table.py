@@ -25,11 +25,11 @@ class Table:
 
     source: str
     header: list[str]
-    frame: "DataFrame"  # its rows and columns are labelled by their positions when they were read
+    frame: DataFrame  # its rows and columns are labelled by their positions when they were read
     locate: Callable[[int], str]  # from a row's label to its place, as ":12" or " row p7"
     origin: Literal["text", "sheet", "frame", "array"]
     form: Form = field(default_factory=Form)  # of delimited text, with the separator that was found
-    reread: "Callable[[list[int]], DataFrame] | None" = None  # columns of a text file, as they are spelled
+    reread: Callable[[list[int]], DataFrame] | None = None  # columns of a text file, as they are spelled
     has_index: bool = False  # whether the first column was a frame's index
     declared: Mapping[int, np.ndarray] = field(default_factory=dict)  # the cells that the file calls missing
     skipped: tuple[str, ...] = ()  # how each row begins that the keys skip and skip_last left out
@@ -80,10 +80,10 @@ class Table:
             row = int(wrong.argmax())
             raise DataError(f"'{self.text(column)[row]}' {cause}", self.place(row, column))
 
-    def take(self, rows: Sequence[int] | np.ndarray) -> "Table":
+    def take(self, rows: Sequence[int] | np.ndarray) -> Table:
         return replace(self, frame=self.frame.take(rows))
 
-    def series(self, column: int) -> "Series":
+    def series(self, column: int) -> Series:
         return self.frame.iloc[:, column]
 
     def is_numeric(self, column: int) -> bool:
@@ -102,7 +102,7 @@ class Table:
             codes, values = self.series(column).astype(str).factorize()
         return codes, [*values.tolist(), ""]
 
-    def spelled(self, *columns: int) -> "Table":
+    def spelled(self, *columns: int) -> Table:
         """The table with these columns as a text file spells them, where 007 is not 7 and NA is not a gap."""
         parsed = [self.frame.columns[column] for column in columns if self.is_numeric(column)]
         if self.reread is None or not parsed:
@@ -175,7 +175,7 @@ def grid_table(rows: list[list[Any]], source: str, form: Form) -> Table:
     )
 
 
-def frame_table(data: "DataFrame | np.ndarray", source: str) -> Table:
+def frame_table(data: DataFrame | np.ndarray, source: str) -> Table:
     """A frame or an array as a table. An index other than the default one becomes its first column."""
     import pandas as pd
 

@@ -159,7 +159,7 @@ class _Rows:
             cause += f"; if a footer starts here, set {setting}"
         raise DataError(cause, f"{self.source}:{misfit[0]}")
 
-    def parse(self, width: int) -> "DataFrame":
+    def parse(self, width: int) -> DataFrame:
         """Each column as numbers if all of it is, and else as text."""
         self.width = width
         frame = self._read(list(range(width)), na_values=list(BLANKS), decimal=self.form.usual_decimal)
@@ -169,10 +169,10 @@ class _Rows:
                 frame[label] = cells
         return frame
 
-    def text(self, columns: list[int]) -> "DataFrame":
+    def text(self, columns: list[int]) -> DataFrame:
         return self._read(columns, dtype=object, na_filter=False)
 
-    def _read(self, columns: list[int], **options: Any) -> "DataFrame":
+    def _read(self, columns: list[int], **options: Any) -> DataFrame:
         import pandas as pd
 
         try:

@@ -48,12 +48,12 @@ class Manifest:
             np.savez(file, **arrays)
 
     @classmethod
-    def read(cls, folder: Path) -> "Manifest":
+    def read(cls, folder: Path) -> Manifest:
         try:
             with np.load(folder / MANIFEST) as file:
                 arrays = dict(file)
             facts = json.loads(arrays["facts"].tobytes())
-        except (OSError, ValueError, KeyError, EOFError, BadZipFile):
+        except OSError, ValueError, KeyError, EOFError, BadZipFile:
             cause = f"there is no whole {MANIFEST} here, so this is not a folder from `bugsgen generate -o`"
             raise DataError(cause, str(folder)) from None
         if facts["format"] > _FORMAT_VERSION:

@@ -52,7 +52,7 @@ class MarginalRun:
         result.attrs.update(asdict(accuracy) | seconds)
         return result
 
-    def _sample(self, target: "Target", minutes_spent: float) -> xr.DataTree:
+    def _sample(self, target: Target, minutes_spent: float) -> xr.DataTree:
         job = Job(
             [partial(target.sampler, self.burnin, self.acceptances)],
             self.burnin,

@@ -17,7 +17,7 @@ type Expand = Callable[[np.ndarray, np.random.Generator], Draws]  # a position i
 
 def with_persons(
     design: Design, starts: list[Start], warm_up: int, acceptances: Sequence[float], repeated: bool
-) -> "NutsSampler":
+) -> NutsSampler:
     """The sampler of the `nuts` engine."""
     compile_for = for_many_fits if repeated else for_one_fit
     with on_processor():
