@@ -100,14 +100,14 @@ def test_odd_data_give_the_answer_that_they_support(engine):
         result = bugsgen.fit(model, odd(), engine=engine, chains=2, draws=300, seed=1, progress=False)
     warned = " ".join(str(each.message) for each in caught)
     assert all(doubt in warned for doubt in ("same accuracy on i1", "observed for i2", "same time on i3"))
-    table, persons = bugsgen.summary(result), bugsgen.score(result)
+    table = bugsgen.summary(result)
     assert np.isfinite(table).all(axis=None)
     assert table["q2.5"]["d[i1]"] > 2
     assert table["sd"]["d[i2]"] > 3 * table["sd"]["d[i5]"]
     assert table["mean"][["xi[i3]", "xi[i4]"]].tolist() == pytest.approx([np.log(20), 0], abs=0.2)
     assert table["q97.5"]["spacing[i7, 2]"] < -2  # the unused category is unlikely
-    variance = table["mean"]["Sigma_person[tau[general], tau[general]]"]
-    assert persons["tau[general]_sd"].iloc[-1] ** 2 == pytest.approx(variance, rel=0.3)
+    absent, variance = result["posterior"]["tau"][:, :, -1, 0], result["posterior"]["Sigma_person"][..., 1, 1]
+    assert (absent.values**2 / variance.values).mean() == pytest.approx(1, abs=0.2)
 
 
 def test_an_unused_category_is_refused_unless_it_is_stated():

@@ -45,7 +45,7 @@ def test_it_stops_converged_by_arvizs_own_account(result):
     theirs = az.summary(result, var_names=["~theta", "~tau"], round_to="none", ci_prob=0.95)
     assert (result.attrs["stopped"], result.attrs["converged"]) == ("converged", 1)
     assert theirs["r_hat"].max() < 1.05
-    assert theirs[["ess_bulk", "ess_tail"]].min().min() >= 100
+    assert theirs["ess_bulk"].min() >= 100
     ours = bugsgen.summary(result)
     shared = ours.index.intersection(theirs.index)
     assert len(shared) == 3 * 7 + 2 + 6 + 3 + 3 + 1
@@ -53,7 +53,9 @@ def test_it_stops_converged_by_arvizs_own_account(result):
     np.testing.assert_allclose(
         ours.loc[shared, :"r_hat"], theirs.loc[shared, columns].astype(float), rtol=2e-3
     )
-    np.testing.assert_allclose(ours["ess_tail"][shared], theirs["ess_tail"][shared].astype(float))
+    by_default = az.summary(result, var_names=["~theta", "~tau"], round_to="none")["ess_tail"]
+    np.testing.assert_allclose(ours["ess_tail"][shared], by_default[shared].astype(float))
+    assert by_default.min() >= 100
     assert result.attrs["diagnosis"].startswith("Converged to the paper's standard (R-hat < 1.05, bulk and")
 
 

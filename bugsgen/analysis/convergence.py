@@ -13,7 +13,7 @@ from bugsgen.analysis.parameters import scalar_parameters
 from bugsgen.errors import ConvergenceWarning
 
 FEWEST_DRAWS = 8
-_TAIL = 0.89  # ArviZ's default, so that `az.summary` shows the same tail ESS
+_TAIL = 0.055  # of ArviZ's default 89% interval, so that `az.summary` shows the same tail ESS
 _CLOSELY_CHECKED = 100  # persons' traits
 _CHUNK_NUMBERS = 2**22
 

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bugsgen.errors import ModelError
+from bugsgen.model.keys import DataKeys
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -57,3 +60,9 @@ class Tally:
             count, squares = len(self._sums), self._sums.T @ self._sums
         total = self._sums.sum(axis=0)
         return (squares - np.outer(total, total) / count) * count / (count - 1)
+
+
+def refuse_survey(keys: DataKeys, unable: str) -> None:
+    for key in keys.survey:
+        cause = f"{unable} cannot take the data key {key}; a survey's design needs fit --engine marginal"
+        raise ModelError(cause, keys.places.get(key))

@@ -12,6 +12,7 @@ from bugsgen.analysis.keying import warn_of_reversed_items
 from bugsgen.engines.engine import Draws
 from bugsgen.errors import DataError
 from bugsgen.files import read_text
+from bugsgen.likelihood.design import Design
 from bugsgen.results import SAMPLE_STATS, build_result, storage_type
 from bugsgen.targets.manifest import Manifest
 from bugsgen.targets.outputs import Columns, read_coda, read_stan, thinned_by_stan
@@ -86,9 +87,8 @@ def _chain(columns: Columns, manifest: Manifest, printer: Printer, place: str) -
     last = {name: values[-1] for name, values in draws.items()}
     for node in {name for name, _ in columns} - last.keys():  # for the printer's bookkeeping
         last[node] = np.array([values[-1] for (name, _), values in columns.items() if name == node])
-    ours = design.deviance(last) + printer.extra_deviance(last)
-    theirs = columns["deviance", ()][-1]
-    if not np.isclose(theirs, ours, rtol=1e-5, atol=0.05):  # JAGS prints six digits
+    (ours, rounding), theirs = _deviance(printer, design, last), columns["deviance", ()][-1]
+    if not np.isclose(theirs, ours, rtol=1e-5, atol=0.05 + rounding):
         raise DataError(
             f"the run's deviance is {theirs:.1f} where this folder's data give {ours:.1f}, "
             "so it ran on other data, or on only part of these",
@@ -97,6 +97,17 @@ def _chain(columns: Columns, manifest: Manifest, printer: Printer, place: str) -
     variables = design.layout.dims
     stored: Draws = {name: draws[name].astype(storage_type(dims)) for name, dims in variables.items()}
     return stored | {name: columns[name, ()] for name in SAMPLE_STATS if (name, ()) in columns}
+
+
+def _deviance(printer: Printer, design: Design, draw: Draws) -> tuple[float, float]:
+    """That of a draw, and how far JAGS's six digits may put it off. A tiny variance magnifies that."""
+    rng = np.random.default_rng(0)
+    blurred = [
+        {name: value * (1 + rng.uniform(-5e-6, 5e-6, np.shape(value))) for name, value in draw.items()}
+        for _ in range(4)
+    ]
+    deviance, *others = (design.deviance(each) + printer.extra_deviance(each) for each in (draw, *blurred))
+    return deviance, 3 * max(abs(other - deviance) for other in others)
 
 
 def _free_draws(columns: Columns, name: str, free: np.ndarray, place: str) -> np.ndarray:

@@ -10,6 +10,7 @@ from bugsgen.analysis.convergence import judge
 from bugsgen.analysis.keying import warn_of_reversed_items
 from bugsgen.data.dataset import Data
 from bugsgen.data.reader import Tabular
+from bugsgen.data.survey import refuse_survey
 from bugsgen.engines import jags
 from bugsgen.engines.marginal.job import MarginalRun
 from bugsgen.engines.nuts import job as nuts
@@ -71,7 +72,7 @@ def _prepared(
     check_memory(design, keys.engine, chains)
     if keys.engine == "marginal":
         return MarginalRun(design, keys, literal=literal, progress=progress)
-    design.data.keys.refuse_survey(f"the {keys.engine} engine")
+    refuse_survey(design.data.keys, f"the {keys.engine} engine")
     job = _WITH_PERSONS[keys.engine](
         design, starts(design, chains, seed), keys, literal=literal, repeated=runner is InProcess
     )

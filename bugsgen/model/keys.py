@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bugsgen.errors import ModelError
 from bugsgen.model.place import Place
 
 # For each unit: whether it is a logarithm already, and the logarithm of its length in seconds.
@@ -92,11 +91,6 @@ class DataKeys:
     def survey(self) -> list[str]:
         """Those of the survey's keys that are set."""
         return [key for key in SURVEY_KEYS if getattr(self, key)]
-
-    def refuse_survey(self, unable: str) -> None:
-        for key in self.survey:
-            cause = f"{unable} cannot take the data key {key}; a survey's design needs fit --engine marginal"
-            raise ModelError(cause, self.places.get(key))
 
     def form(self, file: str) -> Form:
         stated = {

@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 
 from bugsgen.data.occasions import occasion_levels
+from bugsgen.data.survey import refuse_survey
 from bugsgen.errors import ModelError, unknown
 from bugsgen.files import read_text
 from bugsgen.language.agreement import check_items
@@ -75,7 +76,7 @@ class Plan:
         ]
         fitted = {each: models[each] for each in names or models}
         for each in (model, *fitted.values()):
-            each.data.refuse_survey("a simulation")
+            refuse_survey(each.data, "a simulation")
         administration = self._administration(model, [model, *fitted.values()], simulation)
         design = replace(administration, missing=0).design(np.random.default_rng(0))
         check_anchors(design.layout)

@@ -6,6 +6,7 @@ from typing import Any
 
 from bugsgen.data.dataset import Data
 from bugsgen.data.reader import Tabular
+from bugsgen.data.survey import refuse_survey
 from bugsgen.errors import ModelError, listing
 from bugsgen.language.keys import override
 from bugsgen.likelihood.identification import check_priors
@@ -33,7 +34,7 @@ def generate(
     or occasions that are not stated.
     """
     printer, settings = printer_for(to, tuned), override(model.sample, keys)
-    (data.keys if isinstance(data, Data) and data.survey else model.data).refuse_survey("generated code")
+    refuse_survey(data.keys if isinstance(data, Data) and data.survey else model.data, "generated code")
     uncounted = [
         block
         for side in model.sides

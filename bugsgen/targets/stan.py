@@ -1,6 +1,7 @@
-"""Stan code: vectorised over the observed cells, with non-centred persons."""
+"""Stan code: vectorised over the observed cells."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from bugsgen.rendering import number
 from bugsgen.targets.parts import Part
 from bugsgen.targets.printer import Distribution, Printer
 from bugsgen.targets.stan_persons import StanPersons
+from bugsgen.targets.stan_sample import StanSample, is_plain
 
 _INVERSE_LINKS = {"logit": "inv_logit", "probit": "Phi"}
 
@@ -80,7 +82,18 @@ class Stan(Printer):
         scales = {name: _scale(prior) for name, prior in priors.items() if isinstance(prior, InverseWishart)}
         if any(isinstance(prior, HuangWand) for prior in priors.values()):
             self.use("huang_wand")
-        return super().context() | {"scales": scales, "persons": StanPersons(self.population)}
+        persons = StanPersons(self.population)
+        lines = [*self.sample.lines(), *persons.shifts()] if self.sample else list(persons.lines())
+        return super().context() | {
+            "scales": scales,
+            "persons": persons,
+            "sample": self.sample,
+            "lines": lines,
+        }
+
+    @cached_property
+    def sample(self) -> StanSample | None:
+        return StanSample(self.layout, self.names) if is_plain(self.layout) else None
 
     def data(self) -> Values:
         """Stan ignores what its data block does not declare."""
@@ -155,10 +168,15 @@ class Stan(Printer):
     def inits(self, start: Start) -> dict[str, np.ndarray]:
         population, root = self.population, np.linalg.cholesky(self.factor_covariance(start))
         factors = start.person[:, population.factors]
-        values = {"z": np.linalg.solve(root, factors.T).T, f"L_{population.level}": self.by_group(root)}
+        values, locations = {f"L_{population.level}": self.by_group(root)}, self.location_inits(start)
+        if self.sample:
+            values |= self.sample.inits(factors, self.factor_covariance(start))
+            values |= {f"{name}_at_mean": locations.pop(name) for name in self.sample.located}
+        else:
+            values["z"] = np.linalg.solve(root, factors.T).T
         if population.is_structured:
             errors = population.errors(start.values, start.person)[:, StanPersons(population).errors]
             values["z_error"] = errors / (errors.std(axis=0) + 1e-3)
         if self.model.hierarchy:
             values["L_item"] = np.linalg.cholesky(start.item_covariance)
-        return values | self.location_inits(start) | self.independent_inits(start)
+        return values | locations | self.independent_inits(start)

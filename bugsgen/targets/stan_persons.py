@@ -38,6 +38,11 @@ class StanPersons:
                 yield f"{self._declaration(latent) if is_whole else node} = {self._departure(latent)};"
             yield from (f"{node} += {term};" for term in terms)
 
+    def shifts(self) -> Iterator[str]:
+        """Those of the lines that add means and causes."""
+        for latent in self.population.entries:
+            yield from (f"{self._node(latent)} += {term};" for term in self._terms(latent))
+
     def _declaration(self, latent: Latent) -> str:
         rows = "N" if latent.occasion is None else f"N * {len(self.population.times)}"
         if not latent.dimensions:

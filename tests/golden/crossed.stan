@@ -18,6 +18,10 @@ functions {
     }
     return at;
   }
+  // Rows that are moved to have a given mean
+  matrix with_mean(matrix x, vector wanted) {
+    return x + rep_matrix(wanted' - ones_row_vector(rows(x)) * x / rows(x), rows(x));
+  }
 }
 data {
   int<lower=1> N;  // persons
@@ -45,9 +49,10 @@ transformed data {
 }
 parameters {
   matrix[N, 5] z;  // persons, non-centred
+  vector[5] z_mean;  // the sample's mean, which is independent of the departures from it
   cholesky_factor_cov[5] L_person;
-  vector[I] d;  // easiness
-  vector[I] xi;  // time intensity
+  vector[I] d_at_mean;  // easiness at the sample's mean
+  vector[I] xi_at_mean;  // time intensity at the sample's mean
   cholesky_factor_cov[2] L_item;
   vector<lower=0>[I] omega2;
   real mu_d;
@@ -55,8 +60,11 @@ parameters {
 }
 transformed parameters {
   vector[I] omega = pow(omega2, 0.5);
-  matrix[N, 2] theta = z * L_person[1:2]';
-  matrix[N, 3] tau = z * L_person[3:5]';
+  vector[5] sample_mean = L_person * z_mean / sqrt(N);
+  matrix[N, 2] theta = with_mean(z * L_person[1:2]', sample_mean[1:2]);
+  matrix[N, 3] tau = with_mean(z * L_person[3:5]', sample_mean[3:5]);
+  vector[I] d = d_at_mean - q_theta * sample_mean[1:2];
+  vector[I] xi = xi_at_mean + q_tau * sample_mean[3:5];
 }
 model {
   array[I] vector[2] centred;
@@ -65,6 +73,7 @@ model {
   target += multi_normal_cholesky_lpdf(centred | zeros_vector(2), L_item);
   L_item ~ inv_wishart_cholesky(2, cholesky_decompose(R_item));
   to_vector(z) ~ std_normal();
+  z_mean ~ std_normal();
   L_person ~ inv_wishart_cholesky(5, cholesky_decompose(R_person));
   omega2 ~ gamma(1, 1);  // omega^-2 ~ inv_gamma(1, scale=1)
   mu_d ~ normal(0, sqrt(2));  // mu_d ~ normal(0, var=2)

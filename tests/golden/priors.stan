@@ -18,6 +18,19 @@ functions {
     }
     return at;
   }
+  // Rows that are moved to have a given mean
+  matrix with_mean(matrix x, vector wanted) {
+    return x + rep_matrix(wanted' - ones_row_vector(rows(x)) * x / rows(x), rows(x));
+  }
+  // Rows that are multivariate normal about zero, for a Cholesky factor L
+  real normal_rows_lpdf(matrix x, matrix L) {
+    return std_normal_lpdf(to_vector(mdivide_left_tri_low(L, x'))) - rows(x) * sum(log(diagonal(L)));
+  }
+  // The other columns of such rows given their first, from standard normal z
+  matrix given_first(matrix first, matrix z, matrix L) {
+    int K = cols(first);
+    return first * mdivide_right_tri_low(L[K + 1:, :K], L[:K, :K])' + z * L[K + 1:, K + 1:]';
+  }
 }
 data {
   int<lower=1> N;  // persons
@@ -42,10 +55,12 @@ transformed data {
   array[N_Y] int Y_cell = flat(Y_person, Y_item, N);
 }
 parameters {
-  matrix[N, 3] z;  // persons, non-centred
+  matrix[N, 1] raw_tau;  // speeds, centred
+  matrix[N, 2] z;  // abilities given those, non-centred
+  vector[3] z_mean;  // the sample's mean, which is independent of the departures from it
   cholesky_factor_cov[3] L_person;
-  vector[I] d;  // easiness
-  vector[I] xi;  // time intensity
+  vector[I] d_at_mean;  // easiness at the sample's mean
+  vector[I] xi_at_mean;  // time intensity at the sample's mean
   cholesky_factor_cov[2] L_item;
   vector<lower=0>[I] omega;
   real mu_d;
@@ -53,8 +68,12 @@ parameters {
 }
 transformed parameters {
   vector[I] omega2 = pow(omega, 2);
-  matrix[N, 2] theta = z * L_person[1:2]';
-  matrix[N, 1] tau = z * L_person[3:3]';
+  vector[3] sample_mean = L_person * z_mean / sqrt(N);
+  matrix[3, 3] L_speeds_first = cholesky_decompose(tcrossprod(L_person[{3, 1, 2}]));
+  matrix[N, 2] theta = with_mean(given_first(raw_tau, z, L_speeds_first), sample_mean[1:2]);
+  matrix[N, 1] tau = with_mean(raw_tau, sample_mean[3:3]);
+  vector[I] d = d_at_mean - q_theta * sample_mean[1:2];
+  vector[I] xi = xi_at_mean + sample_mean[3];
 }
 model {
   array[I] vector[2] centred;
@@ -62,7 +81,9 @@ model {
   centred[:, 2] = to_array_1d(xi - rep_vector(mu_xi, I));
   target += multi_normal_cholesky_lpdf(centred | zeros_vector(2), L_item);
   L_item ~ inv_wishart_cholesky(5, cholesky_decompose(R_item));
+  raw_tau ~ normal_rows(L_speeds_first[1:1, 1:1]);
   to_vector(z) ~ std_normal();
+  z_mean ~ std_normal();
   L_person ~ inv_wishart_cholesky(7, cholesky_decompose(R_person));
   omega ~ lognormal(0.5, sqrt(0.16));  // omega ~ lognormal(0.5, var=0.16)
   mu_d ~ normal(-0.5, sqrt(0.25));  // mu_d ~ normal(-0.5, var=0.25)

@@ -1,0 +1,132 @@
+"""The marginal engine: its integrals, its verdict, and results that summarise their persons."""
+
+import family_cases
+import numpy as np
+import pandas as pd
+import pytest
+import structure_cases
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from support import ITEMS, LONG, STRUCTURES, assert_same_posterior, simulated, start_draw, structure
+
+import bugsgen
+from bugsgen.analysis.summaries import TABLES
+from bugsgen.engines.marginal.likelihood import Likelihood
+from bugsgen.engines.progress import Stages
+from bugsgen.likelihood.preparation import design_for
+from bugsgen.likelihood.rules import Rule, node_count, turn
+
+MARGINAL = {"engine": "marginal", "seed": 1, "progress": False}
+
+
+@given(size=st.integers(1, 8), level=st.integers(0, 4), seed=st.integers(0, 99))
+def test_a_rule_has_the_normals_moments_up_to_the_third(size, level, seed):
+    rng = np.random.default_rng(seed)
+    rule = Rule(size, level, 3, rng)
+    nodes, weights = rule.nodes(turn(rng, size), 3)[..., 2], np.exp(rule.log_weights[:, 0])
+    assert len(nodes) == node_count(size, level)
+    assert weights.sum() == pytest.approx(1)
+    np.testing.assert_allclose(nodes.T * weights @ nodes, np.eye(size), atol=1e-9)
+    np.testing.assert_allclose(weights @ (nodes @ rng.standard_normal(size)) ** 3, 0, atol=1e-8)
+
+
+def by_quadrature(frame, values):
+    """The log-likelihood of one ability and one speed, on a fine grid over both."""
+    theta, tau = np.meshgrid(np.linspace(-7, 7, 71), np.linspace(-3, 3, 121), indexing="ij")
+    prior = stats.multivariate_normal(cov=values["Sigma_person"]).pdf(np.dstack([theta, tau])) * 0.2 * 0.05
+    chances = stats.logistic.cdf(theta[:, :1, None] + values["d"])
+    responses = np.nansum(stats.bernoulli.logpmf(frame[ITEMS].to_numpy(), chances), axis=-1)
+    log_times = np.log(frame.filter(like="_time").to_numpy())
+    times = stats.norm.logpdf(log_times, values["xi"] - tau[0, :, None, None], 1 / values["omega"])
+    return np.log(np.einsum("ap,as,sp->p", np.exp(responses), prior, np.exp(np.nansum(times, axis=-1)))).sum()
+
+
+def test_the_likelihood_and_its_gradient_are_those_of_quadrature():
+    frame = simulated(persons=150)
+    design = design_for(structure("ua_us"), frame)
+    likelihood = Likelihood(design, 1, Stages("", shown=False))
+    chunks = likelihood.chunks(np.ones(150), np.ones(150, bool))
+    laid = likelihood.points.of(np, start_draw(design))
+    likelihood.adapt(chunks, laid)
+    point, direction = 1.05 * laid, np.random.default_rng(1).normal(0, 1e-4, len(laid))
+    (value,), (gradient,) = likelihood.at(chunks, likelihood.first_level + 1, point[None])
+    here, ahead, behind = (
+        by_quadrature(frame, likelihood.points.values(np, point + step * direction)) for step in (0, 1, -1)
+    )
+    assert value == pytest.approx(here, abs=0.01)
+    assert gradient @ direction == pytest.approx((ahead - behind) / 2, rel=2e-3)
+
+
+@pytest.fixture(scope="module")
+def large():
+    """Too many persons for their draws to be kept, with their true traits."""
+    rng = np.random.default_rng(3)
+    traits = rng.multivariate_normal([0, 0], [[1.5, -0.3], [-0.3, 0.25]], 5200)
+    responses = rng.logistic(traits[:, :1] + np.linspace(-1, 1, 7)) > 0
+    times = np.exp(rng.normal(np.linspace(4.5, 3.5, 7) - traits[:, 1:], 0.5))
+    frame = pd.DataFrame(np.hstack([responses, times]), columns=ITEMS + [f"{item}_time" for item in ITEMS])
+    return bugsgen.fit(structure("ua_us"), frame, **MARGINAL), frame, traits
+
+
+def test_a_large_fit_gives_back_the_true_values_and_says_how_close_it_is(large):
+    result, _, traits = large
+    assert (result.attrs["converged"], result.attrs["form"]) == (1, "quadratic")
+    assert "the integrals may move a mean by 0.0" in result.attrs["diagnosis"]
+    true = {"d[i1]": -1, "xi[i7]": 3.5, "omega[i3]": 2, "Sigma_person[theta[general], theta[general]]": 1.5}
+    true["Sigma_person[theta[general], tau[general]]"] = -0.3
+    table = bugsgen.summary(result).loc[list(true)]
+    assert (abs(table["mean"] - pd.Series(true)) < 3 * table["sd"]).all()
+    assert table["sd"]["xi[i7]"] == pytest.approx(np.sqrt(0.5 / 5200), rel=0.1)
+    assert "theta" not in result["posterior"]
+    scores = bugsgen.score(result)
+    for trait, values in zip(("theta[general]", "tau[general]"), traits.T, strict=True):
+        is_covered = (scores[f"{trait}_q2.5"] < values) & (values < scores[f"{trait}_q97.5"])
+        assert is_covered.mean() == pytest.approx(0.95, abs=0.012)
+
+
+@pytest.mark.parametrize("count", [5, 7])  # as many as are kept, and more
+def test_plausible_values_have_the_populations_covariance(large, count):
+    result, _, traits = large
+    values = bugsgen.score(result, plausible=count).filter(like=f"_pv{count}")
+    np.testing.assert_allclose(values.cov(), np.cov(traits.T), rtol=0.1)
+
+
+def test_every_command_takes_a_result_without_draws_of_persons(large, cli, tmp_path):
+    result, frame, _ = large
+    bugsgen.save_result(result, path := tmp_path / "fit.nc")
+    assert cli("report", path, "-o", tmp_path / "page.html", "--tables", tmp_path).exit_code == 0
+    tables = {name: pd.read_csv(tmp_path / f"{result.attrs['name']}_{name}.csv") for name in TABLES}
+    assert tables["ppp"]["ppp"].between(0.05, 0.95).all()
+    assert not tables["item_fit"]["flagged"].any()
+    assert not tables["item_pairs"]["flagged"].any()
+    assert bugsgen.compare(path)["p_loo"].item() == pytest.approx(3 * 7 + 3, rel=0.25)
+    again, kept = bugsgen.score(path, frame[:50]), bugsgen.score(path)[:50]
+    np.testing.assert_allclose(again, kept, atol=0.03)
+
+
+def test_where_there_is_no_time_to_be_accurate_it_exits_3_and_names_nuts(folder, cli):
+    (folder / "m.irt").write_text(
+        STRUCTURES["ma_ms"][0].replace("rasch", "twopl") + '; data { file = "data.csv" }'
+    )
+    ran = cli("fit", "m.irt", "-o", ".", "--engine", "marginal", "--max-minutes", 0.001, "--draws", 20)
+    assert ran.exit_code == 3
+    assert "Not accurate" in ran.output
+    assert "use --engine nuts" in ran.output
+
+
+CASES = [
+    pytest.param(cases, name, id=name, marks=[pytest.mark.telling] * (name in ("mixed", "groups", "growth")))
+    for cases in (family_cases, structure_cases)
+    for name in cases.CASES
+]
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("cases", "name"), CASES)
+def test_it_agrees_with_nuts_on_data_that_the_model_does_not_fit(cases, name):
+    model, data = cases.case(name, persons=200, misfit=True)
+    nuts, marginal = (bugsgen.fit(model, data, **LONG["nuts"] | keys) for keys in ({}, MARGINAL))
+    print(marginal.attrs["form"], marginal.attrs["diagnosis"])
+    assert_same_posterior(nuts, marginal)
