@@ -1,5 +1,9 @@
-"""How a NUTS fit and its gradient grow with the persons, on simulated data with 60 items and 4 dimensions."""
+"""How the `fit` command grows with the persons, from a CSV to the saved result.
 
+The data are simulated, with 60 items, four abilities and four speeds.
+"""
+
+import resource
 import subprocess
 import sys
 import tempfile
@@ -10,29 +14,6 @@ import click
 import pandas as pd
 import psutil
 from designs import simulate
-from loky import ProcessPoolExecutor
-
-from bugsgen.engines.processes import WORKER_ENVIRONMENT
-
-
-def gradient_ms(path):
-    import jax
-
-    import bugsgen
-    from bugsgen.engines.nuts.compiling import for_one_fit
-    from bugsgen.engines.nuts.density import Density
-    from bugsgen.likelihood.preparation import design_for
-    from bugsgen.likelihood.starts import starts
-
-    design = design_for(bugsgen.load(path), None)
-    (start,) = starts(design, 1, seed=1)
-    density = Density(design, start)
-    position = density.position(start)
-    gradient = for_one_fit(jax.value_and_grad(density.log_density), position)
-    began = time.process_time()
-    for _ in range(200):
-        float(gradient(position)[0])
-    return 1000 * (time.process_time() - began) / 200
 
 
 def command(*arguments):
@@ -48,19 +29,25 @@ def command(*arguments):
     return run.returncode, time.monotonic() - began, peak / 1e6
 
 
+def children_cpu():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
 @click.command(help=__doc__)
 @click.argument("sizes", nargs=-1, type=int, required=True)
-def main(sizes):
+@click.option("--engine", default="marginal")
+def main(sizes, engine):
     rows = {}
     for persons in sizes:
-        with tempfile.TemporaryDirectory() as name, ProcessPoolExecutor(1, env=WORKER_ENVIRONMENT) as pool:
+        with tempfile.TemporaryDirectory() as name:
             folder, (text, frame) = Path(name), simulate(persons, items=60, dimensions=4)
             frame.to_csv(folder / "data.csv", index=False)
             (path := folder / "m.irt").write_text(text + '; data { file = "data.csv" }')
-            fit = command("fit", path, "-o", folder, "--engine", "nuts", "--seed", 1)
-            row = {"cells": frame.size, **dict(zip(["status", "seconds", "MB"], fit, strict=True))}
-            rows[persons] = row | {"gradient ms": pool.submit(gradient_ms, path).result()}
-    click.echo(pd.DataFrame(rows).to_string(float_format="{:.2f}".format))
+            before = children_cpu()
+            fit = command("fit", path, "-o", folder, "--engine", engine, "--seed", 1)
+            rows[persons] = dict(zip(["status", "seconds", "MB"], fit, strict=True))
+            rows[persons]["CPU seconds"] = children_cpu() - before
+    click.echo(pd.DataFrame(rows).to_string(float_format="{:.0f}".format))
 
 
 if __name__ == "__main__":

@@ -84,11 +84,19 @@ class Grid:
     def load(self, loadings: Array, traits: Array) -> Array:
         """Each cell's Q-weighted trait, from traits of shape (..., dimension, person)."""
         if self.sparse:
-            return (self._gathered(loadings.T) * traits[..., None, :]).sum(axis=-3)
+            return sum(
+                self._gathered(column) * traits[..., k, None, :] for k, column in enumerate(loadings.T)
+            )
         return loadings * traits if loadings.shape[1] == 1 else loadings @ traits
 
     def total(self, loadings: Array, by_item: Array, by_cell: Array) -> Array:
         """For each column of loadings and each person, the sum of loading * by_item * by_cell."""
-        if self.sparse:
-            return (self._gathered(loadings.T) * by_cell * self.spread(by_item)).sum(axis=1)
-        return (loadings.T * by_item) @ by_cell
+        if not self.sparse:
+            return (loadings.T * by_item) @ by_cell
+        copies = slice(None)
+        if isinstance(loadings, np.ndarray):  # most products of a Q-matrix's columns are alike
+            loadings, copies = np.unique(loadings, axis=1, return_inverse=True)
+        terms = by_cell * self.spread(by_item)
+        ones = np.ones(len(terms))  # XLA's products are far quicker than its sums down columns
+        sums = [ones @ (self._gathered(column) * terms) for column in loadings.T]
+        return terms.__array_namespace__().stack(sums)[copies]

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from bugsgen.engines.marginal.target import Target
 
 _WARM_UP = 100  # the coordinates are nearly tuned from the start
+_ADVICE = "the likelihood is too far from a quadratic to save time here, so --engine nuts may be quicker"
 
 
 class MarginalRun:
@@ -58,6 +59,7 @@ class MarginalRun:
             self.burnin,
             facts={"form": "integrated" if target.is_exact else "quadratic", "code": str(self.design.model)},
             tunes=True,
+            slow_advice=_ADVICE if target.is_exact else "",
             retries=len(self.acceptances) - 1,
         )
         keys = replace(self.keys, max_minutes=self.keys.max_minutes - minutes_spent)
