@@ -1,6 +1,6 @@
 """The marginal engine beside `nuts` and the programs that give point estimates, in CPU seconds.
 
-Each is a function on simulated data in memory, in a fresh process, with compilation but not imports. The peers
+Each is a function on simulated data in memory, in a new process, with compilation but not imports. The peers
 need Rscript with mirt and TAM, and a Python with theta-irt.
 """
 

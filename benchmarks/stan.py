@@ -1,6 +1,6 @@
 """The exported Stan code at the lengths that the docs advise: its verdict, and its ESS per CPU second.
 
-It needs the variable CMDSTAN. The time is that of warm-up and sampling, as Stan reports it, without compiling.
+It needs the variable CMDSTAN. The time is that of warm-up and sampling, by Stan's clock, without compiling.
 """
 
 import re

@@ -93,7 +93,7 @@ class Grid:
         """For each column of loadings and each person, the sum of loading * by_item * by_cell."""
         if not self.sparse:
             return (loadings.T * by_item) @ by_cell
-        copies = slice(None)
+        copies: Array = slice(None)
         if isinstance(loadings, np.ndarray):  # most products of a Q-matrix's columns are alike
             loadings, copies = np.unique(loadings, axis=1, return_inverse=True)
         terms = by_cell * self.spread(by_item)
