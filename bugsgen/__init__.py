@@ -8,11 +8,13 @@ if TYPE_CHECKING:
     from bugsgen.analysis.marginal import add_log_likelihood
     from bugsgen.analysis.scores import score
     from bugsgen.analysis.summaries import summary
+    from bugsgen.bugs.translating import translate
     from bugsgen.data.dataset import Data
     from bugsgen.data.reader import read_data
     from bugsgen.description import catalogue, check
     from bugsgen.engines.collecting import collect
     from bugsgen.engines.fitting import fit
+    from bugsgen.engines.written import run
     from bugsgen.errors import (
         BugsgenError,
         ConvergenceWarning,
@@ -49,11 +51,13 @@ _HOMES = {
     "parse": "language.loader",
     "read_data": "data.reader",
     "report": "reporting.page",
+    "run": "engines.written",
     "save_result": "results",
     "score": "analysis.scores",
     "simulate": "studies.simulation",
     "study": "studies.running",
     "summary": "analysis.summaries",
+    "translate": "bugs.translating",
 }
 
 __all__ = [
@@ -78,11 +82,13 @@ __all__ = [
     "parse",
     "read_data",
     "report",
+    "run",
     "save_result",
     "score",
     "simulate",
     "study",
     "summary",
+    "translate",
 ]
 
 

@@ -53,20 +53,76 @@ def build_result(design: Design, draws: Mapping[str, np.ndarray], **facts: Any) 
         "observed_data": xr.Dataset(observed),
         "constant_data": xr.Dataset(arrays),
     }
+    add_sample_stats(result := xr.DataTree.from_dict(groups), draws)
+    return result
+
+
+def add_sample_stats(result: xr.DataTree, draws: Mapping[str, np.ndarray]) -> None:
     if "diverging" in draws:
-        stats = xr.Dataset({name: (("chain", "draw"), draws[name]) for name in SAMPLE_STATS}, sample_coords)
-        groups["sample_stats"] = stats.assign(
+        coords = {dim: result["posterior"][dim].values for dim in ("chain", "draw")}
+        stats = xr.Dataset({name: (tuple(coords), draws[name]) for name in SAMPLE_STATS}, coords)
+        result["sample_stats"] = stats.assign(
             diverging=stats.diverging > 0, n_steps=stats.n_steps.astype(int)
         )
-    return xr.DataTree.from_dict(groups)
+
+
+def build_undeclared(
+    draws: Mapping[str, np.ndarray],
+    observed: Mapping[str, np.ndarray],
+    constant: Mapping[str, np.ndarray],
+    design: Design | None,
+    **facts: Any,
+) -> xr.DataTree:
+    """The result of code that no declaration describes. Indices count from 1, as they do in the code.
+
+    If the code was generated from a design, the nodes that have kept their names and shapes get its labels.
+    """
+
+    def labelled(arrays: Mapping[str, np.ndarray], leading: tuple[str, ...]) -> xr.Dataset:
+        variables, coords = {}, dict[str, Any]()
+        for name, values in arrays.items():
+            shape = values.shape[len(leading) :]
+            coords |= {dim: np.arange(size) for dim, size in zip(leading, values.shape, strict=False)}
+            if design and _is_alike(design.shapes.get(name), shape):
+                dims, shape = design.layout.dims[name], design.shapes[name]
+                coords |= {dim: design.coords[dim] for dim in dims}
+            else:
+                dims = tuple(f"{name}_dim_{axis}" for axis in range(len(shape)))
+                coords |= {dim: np.arange(1, size + 1) for dim, size in zip(dims, shape, strict=True)}
+            variables[name] = (*leading, *dims), values.reshape(values.shape[: len(leading)] + shape)
+        return xr.Dataset({name + "_" * (name in coords): each for name, each in variables.items()}, coords)
+
+    attrs = {_FORMAT: FORMAT_VERSION, "model": "", "versions": json.dumps(_versions()), **facts}
+    groups = labelled(draws, ("chain", "draw")), labelled(observed, ()), labelled(constant, ())
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **dict(zip(_GROUPS, groups, strict=True))})
+
+
+def _is_alike(expected: tuple[int, ...] | None, shape: tuple[int, ...]) -> bool:
+    """Tools differ in whether they keep an axis of length one."""
+    return expected is not None and [n for n in expected if n > 1] == [n for n in shape if n > 1]
+
+
+def is_declared(result: xr.DataTree) -> bool:
+    return bool(result.attrs["model"])
+
+
+def _require_declared(result: xr.DataTree) -> None:
+    if not is_declared(result):
+        kind = "edited" if result.attrs["edited"] else "BUGS"
+        raise DataError(
+            f"'{result.attrs['name']}' is a run of {kind} code, and this needs a declared model; "
+            "`summary` gives its estimates, and ArviZ takes it"
+        )
 
 
 def layout_of(result: xr.DataTree) -> Layout:
+    _require_declared(result)
     return saved_layout(result.attrs["model"])
 
 
 def design_of(result: xr.DataTree) -> Design:
     """The model and the data that a result holds."""
+    _require_declared(result)
     groups = (result.children[group].variables for group in ("observed_data", "constant_data"))
     arrays = {str(name): each.values for variables in groups for name, each in variables.items()}
     return unpacked({str(key): value for key, value in result.attrs.items()}, arrays)

@@ -6,7 +6,7 @@ import xarray as xr
 
 from bugsgen.errors import DataError
 from bugsgen.files import free_name
-from bugsgen.results import open_result, save_result
+from bugsgen.results import is_declared, open_result, save_result
 from bugsgen.signals import postponing_stops
 
 
@@ -41,7 +41,8 @@ def _mark(result: xr.DataTree, path: Path) -> str | None:
     with existing:
         if existing.attrs["converged"] and not result.attrs["converged"]:
             return "unconverged"
-        is_same = existing.attrs["model"] == result.attrs["model"] and all(
+        text = "model" if is_declared(result) else "code"
+        is_same = existing.attrs[text] == result.attrs[text] and all(
             existing[group].to_dataset().equals(result[group].to_dataset())
             for group in ("observed_data", "constant_data")
         )

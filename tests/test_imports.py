@@ -19,7 +19,7 @@ ORDER = [
         "likelihood",
         "description",
     ),
-    *("targets", "results", "saving", "analysis", "engines", "reporting", "studies", "cli"),
+    *("targets", "bugs", "results", "saving", "analysis", "engines", "reporting", "studies", "cli"),
 ]
 
 

@@ -9,7 +9,7 @@ from scipy import stats
 from support import LONG, ROOT, STRUCTURES, assert_same_posterior, log_likelihood, simulated, structure
 
 import bugsgen
-from bugsgen.engines.jags import JagsChain
+from bugsgen.engines.jags import chain_of
 from bugsgen.likelihood.preparation import design_for
 from bugsgen.likelihood.starts import starts
 from bugsgen.targets.bugs import Literal
@@ -27,7 +27,7 @@ def _unload_glm():
 
 def chain(form, name, frame):
     design = design_for(structure(name), frame)
-    return JagsChain(form(design), starts(design, 1, seed=1)[0])
+    return chain_of(form(design), starts(design, 1, seed=1)[0])
 
 
 @pytest.mark.parametrize("form", ["literal", "tuned"])
@@ -80,7 +80,7 @@ def test_tuned_form_samples_persons_and_items_in_one_block(name):
 def test_glm_never_takes_cells_that_it_would_approximate(name, form):
     design = design_for(*case(name))
     pyjags.load_module("glm")  # as a user of the literal code may
-    samplers = JagsChain(form(design), starts(design, 1, seed=1)[0]).jags.samplers
+    samplers = chain_of(form(design), starts(design, 1, seed=1)[0]).jags.samplers
     blocked = {node for method, *nodes in samplers if method.startswith("glm::") for node in nodes}
     assert not blocked & {"raw[1,1]", "person[1,1:2]", "person[1,1]", "d[1]", "d_flat[1]"}
 

@@ -152,6 +152,8 @@ def persons_have_mixed(result: xr.DataTree, standard: Standard) -> bool:
             chunks = np.array_split(draws, -(-draws.size // _CHUNK_NUMBERS), axis=2)
             disagreement = np.concatenate([_disagreement(chunk) for chunk in chunks])
             suspects.append(draws[..., np.argsort(-disagreement)[:_CLOSELY_CHECKED]])
+    if not suspects:
+        return True
     r_hat, bulk, _ = mixing(np.moveaxis(np.concatenate(suspects, axis=2), 2, 0))
     return bool((r_hat < standard.r_hat).all() and (bulk >= standard.ess).all())
 

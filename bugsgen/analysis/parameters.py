@@ -8,24 +8,46 @@ import xarray as xr
 from bugsgen.model.arrays import Array
 from bugsgen.model.family import ACCURACY
 from bugsgen.model.layout import Layout
-from bugsgen.results import layout_of
+from bugsgen.results import is_declared, layout_of
 
 type Scalar = tuple[str, np.ndarray]  # a label, and draws as (chain, draw)
 
 
 def scalar_parameters(result: xr.DataTree) -> tuple[list[str], np.ndarray]:
     """The labels of all that vary, derived ones too, and their draws as (parameter, chain, draw)."""
+    if not is_declared(result):
+        return _stacked(_of_nodes(result))
     layout = layout_of(result)
     return _stacked(
-        scalar for name, variable in variables(result).items() for scalar in _scalars(layout, name, variable)
+        scalar
+        for name, variable in variables(result).items()
+        for scalar in _scalars(name, variable, varying(layout, name, variable.values))
     )
+
+
+def _of_nodes(result: xr.DataTree) -> Iterator[Scalar]:
+    """Without a declaration, only the draws show what is constant or undefined."""
+    nodes = result.children["posterior"].dataset.data_vars
+    masks = {
+        name: np.ptp(each.values, axis=(0, 1)) > 0
+        for name, each in nodes.items()
+        if "person" not in each.dims
+    }
+    if not any(
+        mask.any() for mask in masks.values()
+    ):  # so short a run, or so stuck a one, must fail its verdict
+        masks = {name: np.isfinite(each.values[0, 0]) for name, each in nodes.items()}
+    return (scalar for name, mask in masks.items() for scalar in _scalars(str(name), nodes[name], mask))
 
 
 def free_parameters(result: xr.DataTree) -> tuple[list[str], np.ndarray]:
     """The same without those that follow from others."""
     layout, posterior = layout_of(result), result.children["posterior"].dataset
     sampled = (name for name, dims in layout.dims.items() if "person" not in dims)
-    return _stacked(scalar for name in sampled for scalar in _scalars(layout, name, posterior[name]))
+    masks = {name: varying(layout, name, posterior[name].values) for name in sampled}
+    return _stacked(
+        scalar for name, mask in masks.items() for scalar in _scalars(name, posterior[name], mask)
+    )
 
 
 def variables(result: xr.DataTree) -> dict[str, xr.DataArray]:
@@ -49,10 +71,10 @@ def _stacked(scalars: Iterator[Scalar]) -> tuple[list[str], np.ndarray]:
     return list(labels), np.stack(draws)
 
 
-def _scalars(layout: Layout, name: str, variable: xr.DataArray) -> Iterator[Scalar]:
+def _scalars(name: str, variable: xr.DataArray, mask: np.ndarray) -> Iterator[Scalar]:
     values: Array = variable.values
     coords = [variable[dim].values for dim in variable.dims[2:]]
-    for index in np.argwhere(varying(layout, name, values)).tolist():
+    for index in np.argwhere(mask).tolist():
         subscript = ", ".join(str(labels[at]) for labels, at in zip(coords, index, strict=True))
         yield f"{name}[{subscript}]" if coords else name, values[:, :, *index]
 

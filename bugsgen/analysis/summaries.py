@@ -15,7 +15,8 @@ from bugsgen.analysis.posterior import Posterior
 from bugsgen.analysis.scores import fitted_persons, reliabilities
 from bugsgen.errors import ModelError, unknown
 from bugsgen.language.writer import family_call
-from bugsgen.results import Result, opened
+from bugsgen.likelihood.derived import reported_dims
+from bugsgen.results import Result, layout_of, opened
 
 
 class Tables:
@@ -93,7 +94,7 @@ def _items(posterior: Posterior) -> pd.DataFrame:
 
 def _covariances(posterior: Posterior, level: str) -> pd.DataFrame:
     """As the paper prints them: covariances on and below the diagonal, and correlations above it."""
-    if f"Sigma_{level}" not in posterior.variables:
+    if f"Sigma_{level}" not in reported_dims(layout_of(posterior.result)):
         return pd.DataFrame()
     covariance, correlation = (
         posterior.variables[f"{kind}_{level}"].mean(("chain", "draw")) for kind in ("Sigma", "Cor")

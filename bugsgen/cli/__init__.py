@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from bugsgen.cli import experiments, models, results
+from bugsgen.cli import experiments, models, results, written
 from bugsgen.cli.common import say
 from bugsgen.errors import BugsgenError, ConvergenceWarning
 
@@ -38,7 +38,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*models.COMMANDS, *results.COMMANDS, *experiments.COMMANDS],
+    commands=[*models.COMMANDS, *written.COMMANDS, *results.COMMANDS, *experiments.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="bugsgen")

@@ -1,11 +1,14 @@
 """Options and output that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+import bugsgen
+from bugsgen.errors import EngineError
 from bugsgen.model.keys import ENGINES
 
 if TYPE_CHECKING:
@@ -34,11 +37,13 @@ length_options = options(
     click.option("--thin", type=COUNT, help="Keep one iteration in this many."),
     seed_option,
 )
-sample_options = options(
-    click.option("--engine", type=click.Choice(ENGINES), help="The sampler.  [default: jags]"),
+run_options = options(
     length_options,
     click.option("--ess", type=COUNT, help="The ESS to reach.  [default: 100 for jags, else 400]"),
     click.option("--max-minutes", type=click.FloatRange(min=0, min_open=True), help="[default: 60]"),
+)
+sample_options = options(
+    click.option("--engine", type=click.Choice(ENGINES), help="The sampler.  [default: jags]"), run_options
 )
 format_options = options(
     click.option("--csv", "form", flag_value="csv", help="Print CSV, with every digit."),
@@ -58,4 +63,30 @@ def show(table: DataFrame, form: str | None = None) -> None:
 
 def heading(result: DataTree) -> str:
     facts, sizes = result.attrs, result["posterior"].sizes
-    return f"{facts['name']}: {sizes['chain']} chains of {sizes['draw']} draws, seed {facts['seed']}"
+    name = facts["name"] + " (edited)" * int(facts.get("edited", 0))
+    return f"{name}: {sizes['chain']} chains of {sizes['draw']} draws, seed {facts['seed']}"
+
+
+def deliver(result: DataTree, path: Path, most_rows: int | None = None) -> None:
+    from bugsgen.saving import keep
+
+    saved = keep(result, path)
+    click.echo(heading(result))
+    show((table := bugsgen.summary(result))[:most_rows])
+    if most_rows and len(table) > most_rows:
+        say(f"`bugsgen summary` prints all {len(table):,} rows.")
+    say(result.attrs["diagnosis"])
+    say(saved)
+
+
+@contextmanager
+def keeping_partial(path: Path) -> Iterator[None]:
+    """Save the draws that an engine made before it failed."""
+    from bugsgen.saving import keep
+
+    try:
+        yield
+    except EngineError as error:
+        if error.partial is not None:
+            say(f"{keep(error.partial, path)}. It holds the draws made so far.")
+        raise

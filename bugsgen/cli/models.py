@@ -2,7 +2,7 @@
 
 import gc
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -10,19 +10,16 @@ import bugsgen
 from bugsgen.cli.common import (
     NOT_CONVERGED,
     PATH,
-    heading,
+    deliver,
+    keeping_partial,
     length_options,
     options,
     sample_options,
     say,
-    show,
 )
-from bugsgen.errors import EngineError, listing
+from bugsgen.errors import listing
 from bugsgen.files import prepare_folder, prepare_output
 from bugsgen.targets.tools import TARGETS
-
-if TYPE_CHECKING:
-    from xarray import DataTree
 
 _model_options = options(
     click.argument("file", type=PATH),
@@ -82,7 +79,7 @@ def collect(folder: Path, output: Path) -> None:
     """Turn another tool's run of a generated folder into a result."""
     prepare_output(output, ".nc")
     result = bugsgen.collect(folder)
-    _deliver(result, output)
+    deliver(result, output)
     raise SystemExit(0 if result.attrs["converged"] else NOT_CONVERGED)
 
 
@@ -95,7 +92,6 @@ def collect(folder: Path, output: Path) -> None:
 def fit(file: Path, name: str | None, output: Path, data: Path | None, **keys: Any) -> None:
     """Sample each model of a file; without --draws, until it converges."""
     from bugsgen.likelihood.preparation import design_for
-    from bugsgen.saving import keep
 
     # Every mistake is found before the first model spends its minutes.
     fits = [(model, design_for(model, data).data) for model in _models(file, name)]
@@ -104,13 +100,9 @@ def fit(file: Path, name: str | None, output: Path, data: Path | None, **keys: A
     for model, dataset in fits:
         path = output / f"{model.name}.nc"
         _introduce(model.name, dataset)
-        try:
+        with keeping_partial(path):
             result = bugsgen.fit(model, dataset, **keys)
-        except EngineError as error:
-            if error.partial is not None:
-                say(f"{keep(error.partial, path)}. It holds the draws made so far.")
-            raise
-        _deliver(result, path)
+        deliver(result, path)
         if result.attrs["stopped"] == "interrupted":
             raise SystemExit(NOT_CONVERGED)
         status = status if result.attrs["converged"] else NOT_CONVERGED
@@ -126,16 +118,6 @@ def _introduce(name: str, data: bugsgen.Data) -> None:
         say(f"{name} declares no items, and takes these {count:,} from the data: {names}")
     for note in data.reading.notes:
         say(f"Note: {note}")
-
-
-def _deliver(result: DataTree, path: Path) -> None:
-    from bugsgen.saving import keep
-
-    saved = keep(result, path)
-    click.echo(heading(result))
-    show(bugsgen.summary(result))
-    say(result.attrs["diagnosis"])
-    say(saved)
 
 
 COMMANDS = [check, families, generate, fit, collect]

@@ -1,6 +1,8 @@
 """`collect`: a run that another tool made in a generated folder, as the result that `fit` gives."""
 
+import re
 import warnings
+from collections import defaultdict
 from os import PathLike
 from pathlib import Path
 
@@ -13,7 +15,7 @@ from bugsgen.engines.engine import Draws
 from bugsgen.errors import DataError
 from bugsgen.files import read_text
 from bugsgen.likelihood.design import Design
-from bugsgen.results import SAMPLE_STATS, build_result, storage_type
+from bugsgen.results import SAMPLE_STATS, add_sample_stats, build_result, build_undeclared, storage_type
 from bugsgen.targets.manifest import Manifest
 from bugsgen.targets.outputs import Columns, read_coda, read_stan, thinned_by_stan
 from bugsgen.targets.printer import Printer
@@ -26,44 +28,50 @@ _UNSEEN = (
 
 
 def collect(folder: str | PathLike[str]) -> xr.DataTree:
-    """Read the output in a folder from `generate`, if it is a whole run on that folder's data."""
+    """Read the output in a folder from `generate`, if it is a whole run on that folder's data.
+
+    If the code or the data were edited, the result has the nodes that the run saved, and is marked so.
+    """
     folder = Path(folder)
     manifest = Manifest.read(folder)
     keys, target = manifest.keys, TARGETS[manifest.to]
-    for name in (target.code_file, f"data{target.suffix}"):
-        if manifest.changed(folder, name):
-            cause = (
-                "this file has changed since it was generated, so the run is of another model or other data"
-            )
-            raise DataError(cause, str(folder / name))
-    printer = printer_for(manifest.to, manifest.tuned)(manifest.design)
-    read = read_coda if target.coda else read_stan
-    chains = [
-        _chain(read(folder, number + 1), manifest, printer, f"{folder}, chain {number + 1}")
-        for number in range(keys.chains or 0)
-    ]
-    if len({len(chain[manifest.design.population.matrix]) for chain in chains}) > 1:
+    read, numbers = read_coda if target.coda else read_stan, range(1, (keys.chains or 0) + 1)
+    facts = {
+        "engine": manifest.to,
+        "form": "tuned" if manifest.tuned else "literal",
+        "code": read_text(folder / target.code_file),
+        "seed": keys.seed,
+        "burnin": keys.burnin,
+        "thin": keys.thin,
+        "stopped": "draws",
+    }
+    printer, is_edited = printer_for(manifest.to, manifest.tuned)(manifest.design), manifest.is_edited(folder)
+    chains = []
+    for number in numbers:
+        columns, place = read(folder, number), f"{folder}, chain {number}"
+        length = _checked_length(columns, manifest, place)
+        chains.append(
+            _nodes(columns, length) if is_edited else _chain(columns, length, manifest, printer, place)
+        )
+    if len({len(next(iter(chain.values()))) for chain in chains}) > 1:
         raise DataError("the chains differ in length, so they are not of one run", str(folder))
-    result = build_result(
-        manifest.design,
-        {name: np.stack([chain[name] for chain in chains]) for name in chains[0]},
-        engine=manifest.to,
-        form="tuned" if manifest.tuned else "literal",
-        code=read_text(folder / target.code_file),
-        seed=keys.seed,
-        burnin=keys.burnin,
-        thin=keys.thin,
-        stopped="draws",
-    )
+    draws = {name: np.stack([chain[name] for chain in chains]) for name in chains[0]}
+    if is_edited:
+        facts |= {"name": manifest.design.model.name, "source": facts["code"], "edited": 1}
+        result = build_undeclared(_without_working_nodes(draws, printer), {}, {}, manifest.design, **facts)
+        add_sample_stats(result, draws)
+    else:
+        result = build_result(manifest.design, draws, **facts)
     judge(result, standard_for(manifest.to, keys.ess))
     if not target.coda and any(thinned_by_stan(folder, number + 1) for number in range(len(chains))):
         result.attrs["diagnosis"] += " " + _UNSEEN
         warnings.warn(_UNSEEN, stacklevel=2)
-    warn_of_reversed_items(result)
+    if not is_edited:
+        warn_of_reversed_items(result)
     return result
 
 
-def _chain(columns: Columns, manifest: Manifest, printer: Printer, place: str) -> Draws:
+def _checked_length(columns: Columns, manifest: Manifest, place: str) -> int:
     """One chain's draws. The tool's deviance at the last of them must be the one that our data give."""
     if not np.any(columns.get(("deviance", ()), 0)):
         raise DataError(
@@ -75,12 +83,36 @@ def _chain(columns: Columns, manifest: Manifest, printer: Printer, place: str) -
     if len(lengths) != 1 or min(lengths) < (manifest.keys.draws or 0):
         cause = f"the run is truncated: it has {min(lengths, default=0)} of {manifest.keys.draws} draws"
         raise DataError(cause, place)
+    return min(lengths)
+
+
+def _nodes(columns: Columns, length: int) -> Draws:
+    """Whatever the run saved, with NaN for the entries that it left out."""
+    by_name: dict[str, dict[tuple[int, ...], np.ndarray]] = defaultdict(dict)
+    for (name, index), values in columns.items():
+        if name != "deviance":
+            by_name[name][index] = values
+    draws = {}
+    for name, entries in by_name.items():
+        draws[name] = np.full((length, *map(max, zip(*entries, strict=True))), np.nan)
+        for index, values in entries.items():
+            np.moveaxis(draws[name], 0, -1)[tuple(at - 1 for at in index)] = values
+    return draws
+
+
+def _without_working_nodes(draws: Draws, printer: Printer) -> Draws:
+    """Stan saves all that it has. What the generated code had, but a result has not, would only crowd it."""
+    working = set(re.findall(r"\w+", printer.code())) - printer.design.shapes.keys() | set(SAMPLE_STATS)
+    return {name: each for name, each in draws.items() if name not in working and not name.endswith("__")}
+
+
+def _chain(columns: Columns, length: int, manifest: Manifest, printer: Printer, place: str) -> Draws:
     design, draws = manifest.design, {}
     saved = printer.saved()
     for name, shape in (saved | design.shapes).items():
         # OpenBUGS leaves constants out of its output, so they come from the model.
         variable = design.layout.partly_free.get(name)
-        draws[name] = np.zeros((min(lengths), *shape)) + (np.nan_to_num(variable.fixed) if variable else 0)
+        draws[name] = np.zeros((length, *shape)) + (np.nan_to_num(variable.fixed) if variable else 0)
         free = variable.free if variable else np.ones(shape, bool)
         if free.any():
             draws[name][:, free] = _free_draws(columns, name, free.reshape(saved[name]), place)

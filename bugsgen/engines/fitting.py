@@ -15,7 +15,7 @@ from bugsgen.engines import jags
 from bugsgen.engines.marginal.job import MarginalRun
 from bugsgen.engines.nuts import job as nuts
 from bugsgen.engines.processes import ChainProcesses, InProcess
-from bugsgen.engines.running import CHAINS, Run, Runner
+from bugsgen.engines.running import CHAINS, Run, Runner, Subject
 from bugsgen.engines.store import check_memory
 from bugsgen.language.keys import override
 from bugsgen.likelihood.design import Design
@@ -76,4 +76,4 @@ def _prepared(
     job = _WITH_PERSONS[keys.engine](
         design, starts(design, chains, seed), keys, literal=literal, repeated=runner is InProcess
     )
-    return Run(design, keys, job, runner, progress)
+    return Run(Subject.of(design, keys), keys, job, runner, progress)

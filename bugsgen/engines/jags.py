@@ -1,6 +1,9 @@
 """The JAGS engine, through pyjags."""
 
+import math
 import sys
+from collections.abc import Mapping, Set
+from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -14,15 +17,17 @@ from bugsgen.engines.engine import Draws, Job
 from bugsgen.errors import EngineError
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.starts import Start
+from bugsgen.model.arrays import Values
 from bugsgen.model.keys import SampleKeys
 from bugsgen.targets.bugs import Literal, jags_generator
 from bugsgen.targets.tuned import Tuned
 
+_UNDEFINED = -1.7e308  # JAGS marks a missing value by a number below this
 _MONITOR_BYTES = 16 * 2**20
 _CELL_SECONDS = 7e-7  # of one iteration in glm's block
 
 
-def prepare(design: Design, starts: list[Start], keys: SampleKeys, *, literal: bool, repeated: bool) -> Job:
+def require_pyjags() -> None:
     if find_spec("pyjags") is None:
         raise EngineError(
             "the JAGS engine needs pyjags, which is not installed. On Linux or macOS 14 and later, run "
@@ -30,6 +35,10 @@ def prepare(design: Design, starts: list[Start], keys: SampleKeys, *, literal: b
             "an Apple-silicon Mac, use --engine nuts. Or run bugsgen under Linux or WSL, or take the code "
             "from `bugsgen generate` to a JAGS of your own."
         )
+
+
+def prepare(design: Design, starts: list[Start], keys: SampleKeys, *, literal: bool, repeated: bool) -> Job:
+    require_pyjags()
     program = Literal(design) if literal else Tuned(design)
     # A run that finds its own length lets its burn-in grow with it, so it can start on less.
     growing = keys.draws is None and keys.burnin is None
@@ -37,7 +46,7 @@ def prepare(design: Design, starts: list[Start], keys: SampleKeys, *, literal: b
     cells = sum(map(len, design.data.cells.values()))
     regressions = len(program.non_centred) if isinstance(program, Tuned) else 0
     return Job(
-        samplers=[partial(JagsChain, program, start) for start in starts],
+        samplers=[partial(chain_of, program, start) for start in starts],
         burnin=burnin if keys.burnin is None else keys.burnin,
         facts={"form": "literal" if literal else "tuned", "code": program.code()},
         discarded_share=0.1 if growing else 0,
@@ -47,27 +56,60 @@ def prepare(design: Design, starts: list[Start], keys: SampleKeys, *, literal: b
     )
 
 
+def chain_of(program: Literal, start: Start) -> JagsChain:
+    monitors, glm = Monitors(dict(program.design.shapes)), isinstance(program, Tuned)
+    return JagsChain(
+        program.code(), program.data(), program.inits(start), start.seed, monitors=monitors, glm=glm
+    )
+
+
+@dataclass(frozen=True)
+class Monitors:
+    """These are the nodes that a chain keeps, each with its shape or else with the one that JAGS gives it."""
+
+    shapes: Mapping[str, tuple[int, ...] | None]
+    first: Set[str] = frozenset()  # those that have the first claim on room
+    most: float = math.inf  # numbers in a draw
+    may_omit: bool = False
+
+    def chosen(self, console: Any, everything: Any) -> dict[str, tuple[int, ...]]:
+        state = console.dumpState(everything, 1) if None in self.shapes.values() else {}
+        # A node whose loop is empty does not exist.
+        shapes = {name: state[name].shape if name in state else shape for name, shape in self.shapes.items()}
+        known = {name: shape for name, shape in shapes.items() if shape is not None}
+        kept, room = {}, self.most
+        for name in sorted(known, key=lambda name: (name not in self.first, math.prod(known[name]))):
+            if math.prod(known[name]) <= room:
+                kept[name], room = known[name], room - math.prod(known[name])
+            elif not self.may_omit or not kept:
+                raise ValueError(f"{name} does not fit the memory budget; keep fewer draws or nodes")
+        return {name: shape for name, shape in known.items() if name in kept}
+
+
 class JagsChain:
     """A compiled JAGS model. Its modules are process-wide and glm is not thread-safe: one a process."""
 
-    def __init__(self, program: Literal, start: Start) -> None:
+    def __init__(
+        self, code: str, data: Values, inits: Values, seed: int, *, monitors: Monitors, glm: bool
+    ) -> None:
+        """NaN is missing."""
         pyjags = _import_pyjags()
-        for module in ("basemod", "bugs", *program.jags_modules):  # glm is used only if it comes last
+        for module in ("basemod", "bugs", *["glm"] * glm):  # glm is used only if it comes last
             pyjags.load_module(module)
-        if program.jags_modules:
+        if glm:
             # Holmes-Held would take each item's slopes apart, scanning all nodes for each.
             pyjags.console.Console.setFactoryActive("glm::Holmes-Held", pyjags.console.SAMPLER_FACTORY, False)
-        self.shapes = dict(program.design.shapes)
         self.stride, self.held_bytes = 0, 0  # of the monitors
-        generator = {key: value.item() for key, value in jags_generator(start).items()}
+        generator = {key: value.item() for key, value in jags_generator(seed).items()}
         self.jags = pyjags.Model(
-            code=program.code(),
-            data=program.data(),
-            init=program.inits(start) | generator,
+            code=code,
+            data=_masked(data),
+            init=_masked(inits) | generator,
             chains=1,
             adapt=0,
             progress_bar=False,
         )
+        self.shapes = monitors.chosen(self.jags.console, pyjags.console.DUMP_ALL)
 
     def warm_up(self, iterations: int) -> None:
         self.jags.update(iterations)
@@ -98,7 +140,15 @@ class JagsChain:
             name: np.moveaxis(held[name][..., -count:, 0], -1, 0).reshape(count, *shape)
             for name, shape in self.shapes.items()
         }
-        return [draws]
+        return [{name: np.where(each < _UNDEFINED, np.nan, each) for name, each in draws.items()}]
+
+
+def _masked(values: Values) -> dict[str, np.ndarray]:
+    """To pyjags, NaN is a number."""
+    return {
+        name: np.ma.masked_where(np.isnan(each), each) if np.isnan(each).any() else each
+        for name, each in values.items()
+    }
 
 
 def _import_pyjags() -> Any:

@@ -3,6 +3,9 @@
 import math
 import time
 import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,38 +39,59 @@ _BLOCK_SECONDS = 1.0
 _MOST_IN_BLOCK = 0.02  # of the memory budget, which bounds the draws in transit
 
 
+@dataclass(frozen=True)
+class Subject:
+    """A subject is what the loop knows of a model: how its draws are kept, and how they become a result."""
+
+    name: str
+    dims: Mapping[str, tuple[str, ...]]  # of the variables, where they are known
+    capacity: int  # draws a chain
+    build: Callable[..., xr.DataTree]
+
+    @classmethod
+    def of(cls, design: Design, keys: SampleKeys) -> Subject:
+        most = capacity(design, keys.engine, keys.chains or CHAINS)
+        return cls(design.model.name, design.layout.dims, most, partial(build_result, design))
+
+
+def room_wanted(keys: SampleKeys) -> int:
+    """The draws that a chain keeps if memory allows."""
+    ess = standard_for(keys.engine, keys.ess).ess
+    return keys.draws or max(_DRAWS_KEPT, 10 * ess // (keys.chains or CHAINS))
+
+
 class Run:
     """One fit. Time decides how iterations are cut into blocks, never which of them are kept or checked."""
 
-    def __init__(self, design: Design, keys: SampleKeys, job: Job, runner: Runner, progress: bool) -> None:
-        self.design, self.keys, self.job = design, keys, job
+    def __init__(self, subject: Subject, keys: SampleKeys, job: Job, runner: Runner, progress: bool) -> None:
+        self.subject, self.keys, self.job = subject, keys, job
         self.standard = standard_for(keys.engine, keys.ess)
         self.store = self._new_store()
         self.processes = runner(len(job.samplers))
         self.burnin = 0  # iterations so far
         self.pace = 1  # iterations in a block
-        self.most_in_block = int(_MOST_IN_BLOCK * capacity(design, keys.engine, keys.chains or CHAINS))
+        self.most_in_block = int(_MOST_IN_BLOCK * subject.capacity)
         self.retries = job.retries  # that are left
         if keys.draws is None:
             length = job.autocorrelation_time * self.standard.ess / (keys.chains or CHAINS)
             most_seconds = 60 * keys.max_minutes
         else:
             length, most_seconds = keys.draws * keys.thin, math.inf
-        self.watch = Watch(design.model.name, job, job.burnin + int(length), most_seconds, shown=progress)
+        self.watch = Watch(subject.name, job, job.burnin + int(length), most_seconds, shown=progress)
 
     def _new_store(self) -> Store:
         keys, chains = self.keys, self.keys.chains or CHAINS
-        most = capacity(self.design, keys.engine, chains)
+        most = self.subject.capacity
         if keys.draws is None:
             if 2 * self.standard.ess > most * chains:
                 raise ModelError(f"ess can be at most {most * chains // 2} here: no more draws fit in memory")
-            room = min(most, max(_DRAWS_KEPT, 10 * self.standard.ess // chains))
-            return Store(room - room % 2, keys.thin, self.design.layout.dims)
+            room = min(most, room_wanted(keys))
+            return Store(room - room % 2, keys.thin, self.subject.dims)
         factor = math.ceil(keys.draws / most)
         if factor > 1:
             cause = f"{keys.draws} draws a chain exceed the memory budget; one in {factor} of them is kept"
             warnings.warn(cause, stacklevel=6)
-        return Store(keys.draws // factor, keys.thin * factor, self.design.layout.dims)
+        return Store(keys.draws // factor, keys.thin * factor, self.subject.dims)
 
     def execute(self) -> xr.DataTree:
         try:
@@ -96,7 +120,7 @@ class Run:
             self.burnin += self.store.iterations
             self.processes.call("shorten_steps")
             self._warm_up()
-            self.store = Store(self.store.room, first_stride, self.design.layout.dims)
+            self.store = Store(self.store.room, first_stride, self.subject.dims)
         return stopped
 
     @property
@@ -134,7 +158,7 @@ class Run:
         """ArviZ checks the persons too. If only a few draws of very many fit, chance alone fails some."""
         if self.standard.ess < ARVIZ.ess or self.store.room < _DRAWS_KEPT:
             return True
-        return self.keys.engine == "marginal" or persons_have_mixed(self._result(), self.standard)
+        return persons_have_mixed(self._result(), self.standard)
 
     def _warm_up(self) -> None:
         self.watch.aim_at(self.job.burnin)
@@ -169,8 +193,7 @@ class Run:
 
     def _result(self, *, persons: bool = True) -> xr.DataTree:
         skip = int(self.store.count * self.job.discarded_share)
-        return build_result(
-            self.design,
+        return self.subject.build(
             self.store.draws(skip, persons=persons),
             engine=self.keys.engine,
             seed=self.keys.seed,

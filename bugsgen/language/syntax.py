@@ -39,6 +39,9 @@ class Source:
     def at(self, line: int, column: int) -> Place:
         return Place(self.file, line, column, self._lines[line - 1])
 
+    def at_offset(self, offset: int) -> Place:
+        return self.at(self.text.count("\n", 0, offset) + 1, offset - self.text.rfind("\n", 0, offset))
+
     def place(self, node: Node) -> Place:
         position: Any = node.meta if isinstance(node, Tree) else node
         return self.at(position.line, position.column)

@@ -41,9 +41,9 @@ def glm_approximates(head: Head) -> bool:
     return isinstance(head, Poisson) or (isinstance(head, Binomial) and head.trials > _MOST_EXACT_TRIALS)
 
 
-def jags_generator(start: Start) -> dict[str, np.ndarray]:
+def jags_generator(seed: int) -> dict[str, np.ndarray]:
     """The initial values that seed a chain in JAGS."""
-    return {".RNG.name": np.array("base::Mersenne-Twister"), ".RNG.seed": np.array(start.seed)}
+    return {".RNG.name": np.array("base::Mersenne-Twister"), ".RNG.seed": np.array(seed)}
 
 
 def precision(covariance: np.ndarray) -> np.ndarray:
@@ -58,7 +58,6 @@ class Literal(Printer):
     brackets: ClassVar[tuple[str, str]] = ("model {", "}")
     cell: ClassVar[str] = "j"  # the index of a cell
     error_power = -2
-    jags_modules: ClassVar[tuple[str, ...]] = ()
     gamma_cdf: ClassVar[str] = "pgamma({x}, {shape}, 1)"
     difference: ClassVar[str] = "{} - {}"  # of two cumulative probabilities
     has_glm: ClassVar[bool] = True  # a user may load it, and R2jags does by default

@@ -32,6 +32,7 @@ def write_folder(folder: Path, design: Design, to: str, tuned: bool, keys: Sampl
     chain_starts = starts(design, chains, seed)
     context = {
         "target": target,
+        "glm": True,
         "chains": range(1, chains + 1),
         "burnin": burnin,
         "draws": draws,
@@ -49,7 +50,7 @@ def write_folder(folder: Path, design: Design, to: str, tuned: bool, keys: Sampl
         "index.csv": _index(design),
     }
     for chain, start in enumerate(chain_starts, 1):
-        generator = jags_generator(start) if target.seeded_by_inits else {}
+        generator = jags_generator(start.seed) if target.seeded_by_inits else {}
         texts[f"inits{chain}{target.suffix}"] = target.write_values({**printer.inits(start), **generator})
     settled = replace(keys, chains=chains, burnin=burnin, draws=draws, thin=thin, seed=seed)
     digests = {name: digest(text) for name, text in texts.items()}

@@ -15,6 +15,7 @@ from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.serialising import packed, unpacked
 from bugsgen.model.family import ACCURACY, TIME
 from bugsgen.model.keys import SampleKeys
+from bugsgen.targets.tools import TARGETS
 
 MANIFEST = "bugsgen.npz"
 _FORMAT_VERSION = 2
@@ -37,6 +38,11 @@ class Manifest:
     def changed(self, folder: Path, name: str) -> bool:
         """Whether a file differs from what was generated, in more than its line endings."""
         return digest(read_text(folder / name)) != self.digests.get(name)
+
+    def is_edited(self, folder: Path) -> bool:
+        """Whether the code or the data have changed. The script and the starting values do not count."""
+        target = TARGETS[self.to]
+        return any(self.changed(folder, name) for name in (target.code_file, f"data{target.suffix}"))
 
     def write(self, folder: Path) -> None:
         texts, labelled = packed(self.design)

@@ -21,9 +21,9 @@ _STAN_STATS = {
 }
 
 
-def _key(label: str) -> tuple[str, tuple[int, ...]]:
-    """The name and index in `theta[3,1]` or `theta.3.1`."""
-    name, *index = re.split(r"[\[\],.]", label.removesuffix("]"))
+def _key(label: str, is_stan: bool = False) -> tuple[str, tuple[int, ...]]:
+    """The name and index in `theta[3,1]`, where a name may hold dots, or in Stan's `theta.3.1`."""
+    name, *index = label.split(".") if is_stan else re.split(r"[\[,]", label.removesuffix("]"))
     return name, tuple(map(int, index))
 
 
@@ -80,4 +80,6 @@ def read_stan(folder: Path, chain: int) -> Columns:
         table = pd.read_csv(path, comment="#", dtype=float).rename(columns=_STAN_STATS)
     except ValueError:
         raise _cut_short(path) from None
-    return dict(zip(map(_key, table.columns), table.to_numpy().T, strict=True))
+    return {
+        _key(label, True): column for label, column in zip(table.columns, table.to_numpy().T, strict=True)
+    }

@@ -43,7 +43,6 @@ class Tuned(Literal):
 
     template = "tuned.jags.j2"
     cell = "r, j"
-    jags_modules = ("glm",)
 
     @property
     def _is_all_in_glm(self) -> bool:

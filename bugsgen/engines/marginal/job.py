@@ -14,7 +14,7 @@ from bugsgen.engines.engine import Job
 from bugsgen.engines.nuts.job import tuning
 from bugsgen.engines.processes import InProcess
 from bugsgen.engines.progress import Stages
-from bugsgen.engines.running import Run
+from bugsgen.engines.running import Run, Subject
 from bugsgen.likelihood.design import Design
 from bugsgen.model.keys import SampleKeys
 
@@ -63,4 +63,4 @@ class MarginalRun:
             retries=len(self.acceptances) - 1,
         )
         keys = replace(self.keys, max_minutes=self.keys.max_minutes - minutes_spent)
-        return Run(self.design, keys, job, InProcess, self.progress).execute()
+        return Run(Subject.of(self.design, keys), keys, job, InProcess, self.progress).execute()
