@@ -14,6 +14,7 @@ import bugsgen
 from bugsgen.analysis.summaries import TABLES
 from bugsgen.engines.marginal.likelihood import Likelihood
 from bugsgen.engines.progress import Stages
+from bugsgen.likelihood.conditionals import Conditionals
 from bugsgen.likelihood.preparation import design_for
 from bugsgen.likelihood.rules import Rule, node_count, turn
 
@@ -56,6 +57,20 @@ def test_the_likelihood_and_its_gradient_are_those_of_quadrature():
     )
     assert value == pytest.approx(here, abs=0.01)
     assert gradient @ direction == pytest.approx((ahead - behind) / 2, rel=2e-3)
+
+
+def test_nodes_find_each_person_where_the_likelihood_has_a_wall():
+    """Far from its mode a Weibull's log density falls exponentially, and two speeds add up on some items."""
+    model = bugsgen.parse(
+        "qmatrix Q { a: i1 .. i7; b: i6 .. i12 }; time ~ weibull(Q)\n"
+        "simulate { persons = 400; xi = 4; shape = 3; var(tau) = 0.25; cor(tau, tau) = 0.6 }"
+    )
+    design = design_for(model, bugsgen.simulate(model, seed=1).data)
+    values = {"xi": np.full(12, 4.0), "shape": np.full(12, 3.0), "Sigma_person": 0.15 + 0.1 * np.eye(2)}
+    rng = np.random.default_rng(1)
+    rule, conditionals = Rule(2, 2, 400, rng), Conditionals(design.everyone, values, rng)
+    found = conditionals.under(values).log_marginal(rule.nodes(np.eye(2), 400), rule.log_weights)
+    assert found.min() > -40  # twelve log times of SD 0.4
 
 
 @pytest.fixture(scope="module")

@@ -21,6 +21,7 @@ from bugsgen.results import Result, load_result
 
 _AUDITED_DRAWS = 4
 _TOLERANCE = 0.2  # of the sum over persons, in one draw
+_PERSONAL_TOLERANCE = 0.005
 _REFINEMENTS = 5
 _EVEN = 0.2  # the SD of log weights, under which they need no smoothing
 _FEWEST_DRAWS, _CELL_DRAWS = 100, 2e7
@@ -54,7 +55,8 @@ def marginal_log_likelihood(posterior: Posterior, most: int | None = None) -> Ma
             # The same nodes serve every draw, so most of their error is the same too, and can be taken out.
             fine, coarse = by_rule(level + 3)([means, *audited]), rough([means, *audited])
             misses = (fine - coarse)[1:] - (fine - coarse)[0]
-            if np.mean(misses.sum(axis=1) ** 2) < _TOLERANCE**2 * count / len(design.group):
+            is_close = np.mean(misses**2) < _PERSONAL_TOLERANCE**2
+            if is_close and np.mean(misses.sum(axis=1) ** 2) < _TOLERANCE**2 * count / len(design.group):
                 break
         # With four times the nodes, the finest rule has about half the error of the fine one.
         (finest,) = by_rule(level + 5)([means])

@@ -47,11 +47,15 @@ def _pairs(persons: Persons) -> np.ndarray:
 
 
 def _moments(persons: Persons, stand_in: Evidence) -> tuple[np.ndarray, np.ndarray]:
-    """Each trait's mean and SD under the normal that a stand-in gives."""
+    """Each trait's mean and SD under the normal that a stand-in gives.
+
+    The SD is at most what the stand-in allows when the trait moves alone, as it does in the differences.
+    """
     quadratic, zeros = persons.quadratic, np.zeros(stand_in.linear.shape)
     posterior = normals(np, quadratic.curvature + stand_in.precision)
     root = posterior.draw(zeros, np.eye(len(zeros))[..., None] + zeros)
-    return posterior.draw(quadratic.linear + stand_in.linear, zeros), np.sqrt((root**2).sum(axis=0))
+    precision = np.maximum(1 / (root**2).sum(axis=0), np.diagonal(stand_in.precision).T)
+    return posterior.draw(quadratic.linear + stand_in.linear, zeros), precision**-0.5
 
 
 def _through_points(persons: Persons, centre: np.ndarray, spans: np.ndarray, pairs: np.ndarray) -> Evidence:

@@ -13,6 +13,7 @@ from bugsgen.engines.marginal.posterior import Expansion, LogPosterior, positive
 from bugsgen.engines.marginal.subsample import sample_weights
 from bugsgen.engines.nuts.parameters import Coordinates
 from bugsgen.engines.progress import Stages
+from bugsgen.errors import EngineError
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.starts import starts
 
@@ -24,6 +25,7 @@ _FIRST_CLIMBS = (5, 10, 20)  # iterations, between which the nodes are laid anew
 _MOST_CLIMBS, _CLIMB = 8, 25
 _NEAR = 0.3  # posterior SDs from the mode
 _PAIRS, _MOST_PAIRS = 4, 128  # of probes
+_NO_MODE = "the marginal engine found no mode for this model and these data; use --engine nuts"
 
 
 @dataclass(frozen=True)
@@ -97,8 +99,12 @@ class Approximation:
         self.likelihood.adapt(self.sample, point)
         parts = self.likelihood.differences(self.sample, self.level, point)
         curvature = sum((each for _, each, _ in parts), np.zeros(1))
+        if not np.isfinite(curvature).all():
+            raise EngineError(_NO_MODE)
         self.expansion = Expansion(point, 0 * point, positive_part(curvature))
         self.frame = self.posterior.frame(position, self.expansion)
+        if not np.isfinite(self.frame.axes).all():
+            raise EngineError(_NO_MODE)
 
     def _find_mode(self, *, is_rough: bool = False) -> None:
         """Climb on everyone until a climb ends where its curvature and nodes still hold."""
