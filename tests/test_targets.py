@@ -120,13 +120,14 @@ def test_output_from_other_data_is_refused(moved, other):
         bugsgen.collect(moved)
 
 
-def test_edited_data_are_refused_but_other_line_endings_are_not(moved):
+def test_edited_data_are_marked_but_other_line_endings_are_not(moved):
     text = (path := next(moved.glob("data.*"))).read_bytes()
     path.write_bytes(text.replace(b"\n", b"\r\n"))
     assert bugsgen.collect(moved)["posterior"].sizes["draw"] == 30
     path.write_bytes(text.replace(b"1, 1", b"1, 2", 1))
-    with pytest.raises(bugsgen.DataError, match="has changed since"):
-        bugsgen.collect(moved)
+    edited = bugsgen.collect(moved)
+    assert edited.attrs["edited"] == 1
+    assert "xi[i7]" in bugsgen.summary(edited).index
 
 
 def test_an_openbugs_run_from_the_prior_is_refused(tmp_path):

@@ -27,16 +27,12 @@ def scalar_parameters(result: xr.DataTree) -> tuple[list[str], np.ndarray]:
 
 def _of_nodes(result: xr.DataTree) -> Iterator[Scalar]:
     """Without a declaration, only the draws show what is constant or undefined."""
-    nodes = result.children["posterior"].dataset.data_vars
-    masks = {
-        name: np.ptp(each.values, axis=(0, 1)) > 0
-        for name, each in nodes.items()
-        if "person" not in each.dims
-    }
-    if not any(
-        mask.any() for mask in masks.values()
-    ):  # so short a run, or so stuck a one, must fail its verdict
-        masks = {name: np.isfinite(each.values[0, 0]) for name, each in nodes.items()}
+    nodes, masks = result.children["posterior"].dataset.data_vars, {}
+    for name, node in nodes.items():
+        if "person" not in node.dims:
+            masks[name] = ~np.isnan(node.values).all(axis=(0, 1)) & (np.ptp(node.values, axis=(0, 1)) != 0)
+    if not any(mask.any() for mask in masks.values()):  # so short or so stuck a run must fail its verdict
+        masks = {name: np.ones(node.shape[2:], bool) for name, node in nodes.items()}
     return (scalar for name, mask in masks.items() for scalar in _scalars(str(name), nodes[name], mask))
 
 

@@ -71,6 +71,7 @@ class Monitors:
     first: Set[str] = frozenset()  # those that have the first claim on room
     most: float = math.inf  # numbers in a draw
     may_omit: bool = False
+    checks_data: bool = False  # by the deviance, since a conjugate sampler takes even impossible values
 
     def chosen(self, console: Any, everything: Any) -> dict[str, tuple[int, ...]]:
         state = console.dumpState(everything, 1) if None in self.shapes.values() else {}
@@ -94,7 +95,7 @@ class JagsChain:
     ) -> None:
         """NaN is missing."""
         pyjags = _import_pyjags()
-        for module in ("basemod", "bugs", *["glm"] * glm):  # glm is used only if it comes last
+        for module in ("basemod", "bugs", "dic", *["glm"] * glm):  # glm is used only if it comes last
             pyjags.load_module(module)
         if glm:
             # Holmes-Held would take each item's slopes apart, scanning all nodes for each.
@@ -110,6 +111,7 @@ class JagsChain:
             progress_bar=False,
         )
         self.shapes = monitors.chosen(self.jags.console, pyjags.console.DUMP_ALL)
+        self.monitored = {*self.shapes, *["deviance"] * monitors.checks_data}
 
     def warm_up(self, iterations: int) -> None:
         self.jags.update(iterations)
@@ -128,13 +130,15 @@ class JagsChain:
             console.adaptOff()
             console.update(stride - 1)  # a new monitor keeps the very next iteration
             iterations -= stride - 1
-            for name in self.shapes:
+            for name in self.monitored:
                 if self.stride:
                     console.clearMonitor(name, "trace")
                 console.setMonitor(name, stride, "trace")
             self.stride = stride
         console.update(iterations)
         held = console.dumpMonitors("trace", False)  # each is (*shape, draw, chain)
+        if "deviance" not in self.shapes and not np.isfinite(held.get("deviance", 0)).all():
+            raise ValueError("some data are impossible under their distribution; write NA for a missing code")
         self.held_bytes = sum(values.nbytes for values in held.values())
         draws = {
             name: np.moveaxis(held[name][..., -count:, 0], -1, 0).reshape(count, *shape)

@@ -159,6 +159,7 @@ def _run_undeclared(
         first={translation.name(name) for name in program.stochastic},
         most=BUDGET_BYTES // (8 * room * (keys.chains or CHAINS)),
         may_omit=monitor is None,
+        checks_data=True,
     )
 
     def build(draws: Draws, **facts: Any) -> xr.DataTree:
