@@ -131,7 +131,7 @@ def test_where_there_is_no_time_to_be_accurate_it_exits_3_and_names_nuts(folder,
 
 
 CASES = [
-    pytest.param(cases, name, id=name, marks=[pytest.mark.telling] * (name in ("mixed", "groups", "growth")))
+    pytest.param(cases, name, id=name, marks=[pytest.mark.telling] * (name == "mixed"))
     for cases in (family_cases, structure_cases)
     for name in cases.CASES
 ]
