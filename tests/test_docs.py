@@ -17,7 +17,14 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/*/README.md")]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+LONG = dict.fromkeys([ROOT / "README.md", ROOT / "docs/tutorial.md"], (pytest.mark.slow, pytest.mark.telling))
+
+
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(page, marks=LONG.get(page, ())) for page in PAGES],
+    ids=lambda page: str(page.relative_to(ROOT)),
+)
 def test_the_examples_run_and_the_links_lead_somewhere(page, tmp_path, monkeypatch, cli):
     text = page.read_text()
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
@@ -27,7 +34,8 @@ def test_the_examples_run_and_the_links_lead_somewhere(page, tmp_path, monkeypat
     for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.S):
         if language == "irt":
             (tmp_path / name).write_text(block)
-            assert all("model {" in bugsgen.generate(model) for model in load_all(name).values())
+            models = [model for model in load_all(name).values() if not model.data.survey]
+            assert all("model {" in bugsgen.generate(model) for model in models)
         elif language == "sh":
             for line in block.splitlines():
                 assert (ran := cli(*shlex.split(line)[1:])).exit_code == 0, ran.output

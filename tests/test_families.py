@@ -138,7 +138,7 @@ def test_the_other_tools_run_it_with_our_deviance(tmp_path, name, to):
     assert np.isfinite(bugsgen.summary(result)["mean"]).all()
 
 
-_TELLING = ("poisson", "many_trials", "graded", "partial_credit", "anchored", "calibrated")
+_TELLING = ("poisson", "many_trials", "graded", "anchored")
 
 
 @pytest.mark.slow

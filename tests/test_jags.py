@@ -49,7 +49,6 @@ def test_deviance_equals_scipy(name, form, monkeypatch):
     frame = simulated()
     sampler = chain(form, name, frame)
     sampler.warm_up(20)
-    pyjags.load_module("dic")
     sampler.shapes["deviance"] = ()
     if form is Tuned:
         sampler.shapes |= {"raw": (30, -1), "centred": (7, -1)}

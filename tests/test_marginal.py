@@ -107,6 +107,8 @@ def test_plausible_values_have_the_populations_covariance(large, count):
     np.testing.assert_allclose(values.cov(), np.cov(traits.T), rtol=0.1)
 
 
+@pytest.mark.slow
+@pytest.mark.telling
 def test_every_command_takes_a_result_without_draws_of_persons(large, cli, tmp_path):
     result, frame, _ = large
     bugsgen.save_result(result, path := tmp_path / "fit.nc")

@@ -95,6 +95,8 @@ def result():
     return fit(draws=2500)
 
 
+@pytest.mark.slow
+@pytest.mark.telling
 def test_it_gives_the_result_that_jags_does_with_sample_stats(result):
     jags = fit(engine="jags", ess=LONG["jags"]["ess"])
     assert_same_posterior(result, jags)

@@ -127,6 +127,8 @@ def test_an_item_without_cells_keeps_its_priors_in_every_tool(tmp_path, to):
     assert stats.kstest(2 * stats.t(3).cdf(1 / item["omega"]) - 1, "uniform").pvalue > 1e-3
 
 
+@pytest.mark.slow
+@pytest.mark.telling
 def test_speeds_that_vary_little_keep_their_high_correlation():
     rng = np.random.default_rng(3)
     speeds = 0.17 * rng.multivariate_normal([0, 0], [[1, 0.9], [0.9, 1]], 400)

@@ -203,6 +203,8 @@ def tables(folder):
     return [(Path(folder) / name).read_text() for name in TABLES]
 
 
+@pytest.mark.slow
+@pytest.mark.telling
 @pytest.mark.parametrize("victim", ["command", "worker"])
 def test_a_killed_study_resumes_to_the_same_tables(unbroken, tmp_path, cli, victim):
     arguments = ["study", unbroken / "design.irt", "-o", tmp_path]

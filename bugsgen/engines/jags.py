@@ -111,7 +111,7 @@ class JagsChain:
             progress_bar=False,
         )
         self.shapes = monitors.chosen(self.jags.console, pyjags.console.DUMP_ALL)
-        self.monitored = {*self.shapes, *["deviance"] * monitors.checks_data}
+        self.checks_data = monitors.checks_data
 
     def warm_up(self, iterations: int) -> None:
         self.jags.update(iterations)
@@ -130,7 +130,7 @@ class JagsChain:
             console.adaptOff()
             console.update(stride - 1)  # a new monitor keeps the very next iteration
             iterations -= stride - 1
-            for name in self.monitored:
+            for name in {*self.shapes, *["deviance"] * self.checks_data}:
                 if self.stride:
                     console.clearMonitor(name, "trace")
                 console.setMonitor(name, stride, "trace")
