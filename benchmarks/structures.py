@@ -3,6 +3,8 @@
 With --testlets, it times `nuts` on bifactor models of 3 and of 10 testlets instead.
 """
 
+import warnings
+
 import click
 from families import METHODS, compared
 
@@ -68,6 +70,7 @@ def testlets(count, items, persons):
 @click.option("--method", "methods", type=click.Choice(list(METHODS)), multiple=True, default=list(METHODS))
 @click.option("--testlets", "times_testlets", is_flag=True)
 def main(names, persons, seconds, methods, times_testlets):
+    warnings.simplefilter("ignore")
     if times_testlets:
         for count, items in ((3, 18), (3, 60), (10, 60)):
             click.echo(testlets(count, items, persons))

@@ -17,7 +17,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/*/README.md")]
 
 
-LONG = dict.fromkeys([ROOT / "README.md", ROOT / "docs/tutorial.md"], (pytest.mark.slow, pytest.mark.telling))
+LONG = dict.fromkeys(
+    [ROOT / "README.md", ROOT / "docs/tutorial.md", ROOT / "docs/experiments.md"],
+    (pytest.mark.slow, pytest.mark.telling),
+)
 
 
 @pytest.mark.parametrize(
