@@ -1,13 +1,11 @@
 """BUGS code or data into a lark tree, with errors at their line and column."""
 
 import re
-from functools import cache
-from importlib.resources import files
 
-from lark import Lark, Tree, UnexpectedCharacters, UnexpectedToken
+from lark import Tree, UnexpectedCharacters, UnexpectedToken
 
 from bugsgen.errors import BugsgenError
-from bugsgen.language.syntax import Source
+from bugsgen.language.syntax import Source, parser_of
 
 _DEEPEST = 50  # brackets within brackets
 _BRACKETS = re.compile(r"#.*|[][(){}]")
@@ -21,12 +19,6 @@ _TERMINALS = {
 }
 
 
-@cache
-def _parser(grammar: str) -> Lark:
-    text = files("bugsgen.grammars").joinpath(f"{grammar}.lark").read_text(encoding="utf-8")
-    return Lark(text, parser="lalr", propagate_positions=True)
-
-
 def parsed(source: Source, grammar: str, error_type: type[BugsgenError]) -> Tree:
     depth = 0
     for bracket in _BRACKETS.finditer(source.text):
@@ -34,7 +26,7 @@ def parsed(source: Source, grammar: str, error_type: type[BugsgenError]) -> Tree
         if depth > _DEEPEST:
             raise error_type("these brackets are nested too deeply", source.at_offset(bracket.start()))
     try:
-        return _parser(grammar).parse(source.text)
+        return parser_of(grammar).parse(source.text)
     except UnexpectedCharacters as error:
         raise error_type(f"unexpected {error.char!r}", source.at(error.line, error.column)) from None
     except UnexpectedToken as error:
@@ -49,7 +41,7 @@ def parsed(source: Source, grammar: str, error_type: type[BugsgenError]) -> Tree
 
 def _choices(grammar: str, error: UnexpectedToken) -> str:
     names = (
-        _TERMINALS.get(name) or f"'{_parser(grammar).get_terminal(name).pattern.value}'"
+        _TERMINALS.get(name) or f"'{parser_of(grammar).get_terminal(name).pattern.value}'"
         for name in error.accepts or error.expected
     )
     return " or ".join(sorted(set(names)))

@@ -23,9 +23,9 @@ _DEEPEST = 16
 
 
 @cache
-def _parser() -> Lark:
-    grammar = files("bugsgen.grammars").joinpath("irt.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", propagate_positions=True)
+def parser_of(grammar: str) -> Lark:
+    text = files("bugsgen.grammars").joinpath(f"{grammar}.lark").read_text(encoding="utf-8")
+    return Lark(text, parser="lalr", propagate_positions=True)
 
 
 class Source:
@@ -51,7 +51,7 @@ class Source:
 
     def statements(self) -> list[Node]:
         try:
-            tree = _parser().parse(self.text)
+            tree = parser_of("irt").parse(self.text)
         except UnexpectedCharacters as error:
             raise ModelError(_stray(error.char), self.at(error.line, error.column)) from None
         except UnexpectedToken as error:
@@ -133,7 +133,7 @@ def _describe(terminal: str) -> str:
         terminal = "_SEP"
     if terminal.lower() in _STATEMENTS:
         return "a statement"
-    return _TERMINALS.get(terminal) or f"'{_parser().get_terminal(terminal).pattern.value}'"
+    return _TERMINALS.get(terminal) or f"'{parser_of('irt').get_terminal(terminal).pattern.value}'"
 
 
 def _stray(character: str) -> str:
