@@ -18,11 +18,10 @@ from arviz_stats.base import array_stats
 
 import bugsgen
 from bugsgen.analysis.parameters import scalar_parameters
-from bugsgen.families import FAMILIES
 
 
 def problem(name, persons):
-    if name in FAMILIES:
+    if name in families.NAMED:
         return families.problem(name, persons)
     if name in structures.MODELS:
         return structures.problem(*structures.MODELS[name], persons)

@@ -16,7 +16,12 @@ from bugsgen.families import FAMILIES
 from bugsgen.model.layout import Layout
 
 METHODS = {"literal": {"literal": True}, "tuned": {}, "nuts": {"engine": "nuts"}}
-OPTIONS = {"categories": 4, "trials": 3}
+NAMED = {
+    name if role == "accuracy" or ("accuracy", name) not in FAMILIES else f"{role}_{name}": family
+    for (role, name), family in FAMILIES.items()
+    if role in ("accuracy", "time")
+}
+OPTIONS = {"categories": 4, "trials": 3, "centre": 50}
 TRUE_VALUES = {
     "mu_d": "0",
     "mu_xi": "4",
@@ -25,15 +30,17 @@ TRUE_VALUES = {
     "u": "beta(19, 2)",
     "omega": "2",
     "shape": "3",
+    "power": "0.25",
+    "xi_part": "normal(3.5, sd=0.4)",
     "gap": "1.2",
     "position": "0.3, 0.7",
 }
 
 
 def problem(name, persons):
-    family = FAMILIES[name]
+    family = NAMED[name]
     options = "".join(f", {key}={value}" for key, value in OPTIONS.items() if key in family.arguments)
-    sides = {"accuracy": "rasch(Q)", "time": "lognormal(Q)", family.role.name: f"{name}(Q{options})"}
+    sides = {"accuracy": "rasch(Q)", "time": "lognormal(Q)", family.role.name: f"{family.name}(Q{options})"}
     text = "qmatrix Q { a: i1 .. i7; b: i6 .. i12 }\n" + "".join(f"{k} ~ {v}\n" for k, v in sides.items())
     layout = Layout(bugsgen.parse(text))
     lines = [f"{key} = {TRUE_VALUES.get(key, 'normal(0.7, sd=0.5)')}" for key in layout.independent]
@@ -63,12 +70,12 @@ def compared(problems, seconds, methods):
 
 
 @click.command(help=__doc__)
-@click.argument("names", nargs=-1, type=click.Choice(list(FAMILIES)))
+@click.argument("names", nargs=-1, type=click.Choice(list(NAMED)))
 @click.option("--persons", default=300)
 @click.option("--seconds", default=40, help="A chain that has not converged stops after these.")
 @click.option("--method", "methods", type=click.Choice(list(METHODS)), multiple=True, default=list(METHODS))
 def main(names, persons, seconds, methods):
-    click.echo(compared({name: problem(name, persons) for name in names or FAMILIES}, seconds, methods))
+    click.echo(compared({name: problem(name, persons) for name in names or NAMED}, seconds, methods))
 
 
 if __name__ == "__main__":

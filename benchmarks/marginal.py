@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from designs import simulate
 from loky import ProcessPoolExecutor
+from scaling import children_cpu
 
 R = """suppressMessages(library(%s)); y <- read.csv("y.csv"); Q <- diag(4)[rep(1:4, each = 15), ]
 cat(sum(system.time(%s)[1:2]))"""
@@ -41,10 +42,16 @@ def ours(text, frame, **keys):
         return pool.submit(_fit, text, frame, keys).result()
 
 
-def theirs(responses, *command):
+def theirs(responses, minutes, *command):
     with tempfile.TemporaryDirectory() as folder:
         responses.to_csv(Path(folder, "y.csv"), index=False)
-        ran = subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True)
+        before = children_cpu()
+        try:
+            ran = subprocess.run(
+                command, cwd=folder, check=True, stdout=subprocess.PIPE, timeout=60 * minutes
+            )
+        except subprocess.TimeoutExpired:
+            return children_cpu() - before, " (stopped, so a lower bound)"
     return float(ran.stdout.split()[-1]), ""
 
 
@@ -59,9 +66,12 @@ def rows(job, python, minutes):
     if job == "2pl":
         frame = two_parameters()
         yield "marginal", ours("accuracy ~ twopl", frame, engine="marginal")
-        yield "theta-irt", theirs(frame, python, "-c", THETA)
-        yield "TAM", theirs(frame, "Rscript", "-e", R % ("TAM", "tam.mml.2pl(y, verbose = FALSE)"))
-        yield "mirt", theirs(frame, "Rscript", "-e", R % ("mirt", "fscores(mirt(y, 1, verbose = FALSE))"))
+        yield "theta-irt", theirs(frame, minutes, python, "-c", THETA)
+        yield "TAM", theirs(frame, minutes, "Rscript", "-e", R % ("TAM", "tam.mml.2pl(y, verbose = FALSE)"))
+        yield (
+            "mirt",
+            theirs(frame, minutes, "Rscript", "-e", R % ("mirt", "fscores(mirt(y, 1, verbose = FALSE))")),
+        )
         return
     text, frame = simulate(persons=20_000, items=60, dimensions=4)
     if job == "joint":
@@ -70,13 +80,13 @@ def rows(job, python, minutes):
     else:
         text = text.replace("time ~ lognormal(Q)\n", "").replace("data { time_unit = seconds }\n", "")
         yield "marginal", ours(text, frame := frame.iloc[:, :60], engine="marginal")
-        yield "mirt's MH-RM", theirs(frame, "Rscript", "-e", R % ("mirt", MHRM))
+        yield "mirt's MH-RM", theirs(frame, minutes, "Rscript", "-e", R % ("mirt", MHRM))
 
 
 @click.command(help=__doc__)
 @click.argument("jobs", nargs=-1, required=True, type=click.Choice(["2pl", "accuracy", "joint"]))
 @click.option("--python", default="python", help="One that has theta-irt.")
-@click.option("--minutes", default=60, help="`nuts` stops after these.")
+@click.option("--minutes", default=60, help="`nuts` and the peers stop after these.")
 def main(jobs, python, minutes):
     for job in jobs:
         first = None

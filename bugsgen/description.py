@@ -15,7 +15,8 @@ from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.identification import doubts
 from bugsgen.likelihood.preparation import design_for
 from bugsgen.model.block import Block
-from bugsgen.model.family import ACCURACY, TIME, Family
+from bugsgen.model.dependence import MEANINGS
+from bugsgen.model.family import ACCURACY, ROLES, TIME, Family
 from bugsgen.model.layout import Layout
 from bugsgen.model.model import Model
 from bugsgen.model.priors import stated
@@ -86,11 +87,15 @@ def _describe(subject: Layout | Design) -> str:
 
 def catalogue() -> str:
     """Each family with its options, equation, parameters and default priors; and then each structure."""
-    families = sorted(FAMILIES.values(), key=lambda each: (each.role.name, each.name))
+    families = sorted(FAMILIES.values(), key=lambda each: (ROLES.index(each.role), each.name))
     structures = [
         f"structure theta ~ {name} (or tau)\n    {each.summary}\n" for name, each in STRUCTURES.items()
     ]
-    return "\n".join([*map(_entry, families), *structures])
+    dependences = [
+        f"dependence on {name}\n    d[i] gains dependence[i] * z[n,i]; {text}\n"
+        for name, text in MEANINGS.items()
+    ]
+    return "\n".join([*map(_entry, families), *dependences, *structures])
 
 
 def _entry(family: Family) -> str:
@@ -102,7 +107,7 @@ def _entry(family: Family) -> str:
     shown = {
         name: True if isinstance(defaults.get(name), bool) else defaults.get(name, 3)
         for name in options_of(family)
-        if name in family.arguments
+        if name in family.arguments and name != "centre"
     }
     block = Block(family, shown, None, dimensions=2 if "dimensions" in family.arguments else 1)
     lines = [
@@ -111,6 +116,6 @@ def _entry(family: Family) -> str:
         block.equation(),
     ]
     for name, parameter in block.parameters.items():
-        prior = stated(family.role.mean_name if parameter == family.role.location else name, parameter.prior)
+        prior = stated(f"mu_{name}" if parameter == family.role.location else name, parameter.prior)
         lines.append(f"{name}: {parameter.meaning}; {prior}")
     return "\n    ".join(lines) + "\n"

@@ -17,6 +17,7 @@ from bugsgen.files import replacing
 from bugsgen.likelihood.derived import reported
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.serialising import packed, saved_layout, unpacked
+from bugsgen.model.family import ENGAGEMENT
 from bugsgen.model.layout import Layout
 
 FORMAT_VERSION = 2  # format 1 had no weights, and always the persons' draws
@@ -44,7 +45,8 @@ def build_result(design: Design, draws: Mapping[str, np.ndarray], **facts: Any) 
         del coords["person"]
     posterior = xr.Dataset(variables, coords=sample_coords | coords)
     texts, arrays = packed(design)
-    observed = {side.role.outcome: arrays.pop(side.role.outcome) for side in design.model.sides}
+    roles = [side.role for side in design.model.sides if side.role != ENGAGEMENT]
+    observed = {role.outcome: arrays.pop(role.outcome) for role in roles}
     groups = {
         "/": xr.Dataset(
             attrs={_FORMAT: FORMAT_VERSION, **texts, "versions": json.dumps(_versions()), **facts}

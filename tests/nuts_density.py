@@ -12,14 +12,14 @@ from bugsgen.likelihood.starts import starts
 def density_gaps(design, log_joint, monkeypatch):
     """The difference of the two at a few points, which is constant if they agree."""
     points, layout = starts(design, 3, seed=1), design.layout
-    density, rows, locations = nuts_density.Density(design, points[0]), [], parameters.locations
+    density, rows, hierarchy = nuts_density.Density(design, points[0]), [], parameters.Parameters._hierarchy
 
     def recorded(*arguments):
         """A fixed item has a value in the hierarchy too, which no result holds."""
-        rows[:] = locations(*arguments)
-        return rows
+        rows[:] = [hierarchy(*arguments)]
+        return rows[0]
 
-    monkeypatch.setattr(parameters, "locations", recorded)
+    monkeypatch.setattr(parameters.Parameters, "_hierarchy", recorded)
 
     def variables(both):
         found = density.expand(both[: density.size], both[density.size :].reshape(density.redrawn_shape))

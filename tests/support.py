@@ -147,7 +147,7 @@ def start_draw(design, seed=1):
     """A starting point as a whole draw, with no parameter at a special value."""
     (start,), model, rng = starts(design, 1, seed), design.model, np.random.default_rng(seed)
     population = model.population
-    draw = population.split(start.person) | start.values
+    draw = population.split(start.person) | {name: start.values[name] for name in design.layout.independent}
     for name, variable in design.layout.independent.items():
         if name.startswith(("beta_t", "beta_a", "dif_", "mu_person", "mu_t")):
             draw[name] = variable.assemble(np, rng.normal(0, 0.4, variable.free.sum()))

@@ -53,13 +53,13 @@ def test_the_examples_run_and_the_links_lead_somewhere(page, tmp_path, monkeypat
 
 def test_every_family_is_in_the_manual():
     text = (ROOT / "docs/families.md").read_text()
-    assert [name for name in FAMILIES if f"\n| `{name}" not in text] == []
+    assert [name for _, name in FAMILIES if f"\n| `{name}" not in text] == []
 
 
 def test_the_contributors_family_works_from_its_one_file(monkeypatch):
     names = {}
     exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs/families.md").read_text(), re.S)[0], names)
-    monkeypatch.setitem(FAMILIES, "sloped_poisson", names["sloped_poisson"])
+    monkeypatch.setitem(FAMILIES, ("accuracy", "sloped_poisson"), names["sloped_poisson"])
     truth = "persons = 300; var(theta) = 1; d = 1; a = 0.2, 0.5, 0.8"
     model = bugsgen.parse(f"items i1 .. i3; accuracy ~ sloped_poisson; simulate {{ {truth} }}")
     data = bugsgen.simulate(model, seed=1).data

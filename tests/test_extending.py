@@ -52,7 +52,7 @@ every_family = pytest.mark.parametrize("name", LOGITS)
 @pytest.fixture(autouse=True)
 def declared(monkeypatch):
     for family in (two_traits, named_s, hasty, named_l):
-        monkeypatch.setitem(FAMILIES, family.name, family)
+        monkeypatch.setitem(FAMILIES, ("accuracy", family.name), family)
 
 
 def case(name, persons=40):

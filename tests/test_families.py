@@ -1,5 +1,6 @@
 """One suite over every family and structure."""
 
+import behaviour_cases
 import numpy as np
 import pytest
 from family_cases import CASES, FEATURES, case, log_likelihood, table
@@ -23,7 +24,7 @@ def quick(*names):
 
 
 def test_every_family_has_a_case():
-    assert set(FAMILIES) <= set(CASES)
+    assert {name for _, name in FAMILIES} <= {*CASES, *behaviour_cases.CASES}
 
 
 @every_case

@@ -50,7 +50,7 @@ class Checks:
     def __init__(self, posterior: Posterior) -> None:
         self.design, data = posterior.design, posterior.design.data
         self.items, self.persons = np.array(data.items), len(data.persons)
-        self.sums = {side: CellSums(data, cells) for side, cells in data.cells.items()}
+        self.sums = {side: CellSums(data, cells) for side, cells in data.observed.items()}
         if {ACCURACY.name, TIME.name} <= self.sums.keys():
             places = self.sums[ACCURACY.name].places, self.sums[TIME.name].places
             self.common = np.intersect1d(*places, assume_unique=True, return_indices=True)[1:]
@@ -108,7 +108,7 @@ class Checks:
 
     def item_pairs(self) -> pd.DataFrame:
         tables = []
-        for side in self.design.data.cells:
+        for side in self.design.data.observed:
             (first, second, _), each = self.sums[side].pairs, self.tallies.get((side, "pairs"))
             correlation, z = (each.size / each.count, each.z) if each else np.empty((2, 0))
             names = {"item": self.items[first], "item2": self.items[second], "side": side}

@@ -81,8 +81,8 @@ def halves(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def difference(first: Design, second: Design) -> str:
     """How two designs' observations differ, if they do. The order of items does not count."""
-    if first.data.cells.keys() != second.data.cells.keys():
-        return f"one has {' and '.join(first.data.cells)}, the other {' and '.join(second.data.cells)}"
+    if first.data.observed.keys() != second.data.observed.keys():
+        return f"one has {' and '.join(first.data.observed)}, the other {' and '.join(second.data.observed)}"
     if first.data.persons != second.data.persons:
         return "the persons, or their order, differ"
     if not np.allclose(first.data.weights, second.data.weights):
@@ -91,7 +91,7 @@ def difference(first: Design, second: Design) -> str:
         return "the occasions differ"
     if set(first.data.items) != set(second.data.items):
         return "the items differ"
-    for name in first.data.cells:
+    for name in first.data.observed:
         mine, theirs = (_observations(design, name) for design in (first, second))
         if mine.shape != theirs.shape or not np.allclose(mine[:3], theirs[:3], rtol=0, atol=1e-9):
             return f"the {name} cells differ"

@@ -26,7 +26,7 @@ def item_curves(posterior: Posterior, dimension: int, abilities: np.ndarray) -> 
     expected, information = np.empty((2, len(design.data.items), len(abilities)))
     for panel in design.everyone.panels[ACCURACY]:
         row, point = np.indices((len(panel.rows), len(abilities))).reshape(2, -1)
-        centred = dict.fromkeys(panel.cells.columns, 0.0 * row)
+        centred = dict.fromkeys(panel.cells.columns, 0.0 * row)  # and without a time
         grid = Grid(Cells(point, row, 0.0 * row, None, centred), len(abilities), len(panel.rows))
         head = panel.head
         here, beside = (

@@ -89,6 +89,8 @@ def _items(posterior: Posterior) -> pd.DataFrame:
     for side in layout.model.sides:  # so that the table, as anchors, carries them
         blocks = side.blocks_by_item(layout.items)
         columns[f"{side.role.name}_family"] = [family_call(blocks[item]) for item in layout.items]
+    if dependence := layout.model.dependence:
+        columns["dependence_on"] = [dependence.on] * len(layout.items)
     return pd.DataFrame(columns, pd.Index(layout.items, name="item"))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from bugsgen.data.survey import Survey
 from bugsgen.errors import listing
-from bugsgen.model.family import ACCURACY, TIME, Role
+from bugsgen.model.family import ACCURACY, ENGAGEMENT, OMISSION, TIME, Role
 from bugsgen.model.keys import DataKeys
 
 
@@ -66,6 +66,11 @@ class Data:
         return len(self.persons) * max(len(self.occasions), 1)
 
     @property
+    def observed(self) -> dict[str, Cells]:
+        """The cells of every side but engagement, whose values nobody sees."""
+        return {name: cells for name, cells in self.cells.items() if name != ENGAGEMENT.name}
+
+    @property
     def weights(self) -> np.ndarray:
         return self.survey.weights if self.survey else np.ones(len(self.persons))
 
@@ -80,6 +85,16 @@ class Data:
     def sittings(self, cells: Cells) -> np.ndarray:
         """Each cell's sitting. A person's are next to each other."""
         return cells.person if cells.occasion is None else cells.person * len(self.occasions) + cells.occasion
+
+    def places(self, cells: Cells) -> np.ndarray:
+        """Each cell's place in a table of items by sittings, row by row. They rise."""
+        return cells.item * self.sitting_count + self.sittings(cells)
+
+    def matches(self, cells: Cells, others: Cells) -> np.ndarray:
+        """For each cell, where the one of the same sitting and item stands among the others, or -1."""
+        wanted, offered = self.places(cells), np.append(self.places(others), -1)
+        found = np.searchsorted(offered[:-1], wanted)
+        return np.where(offered[found] == wanted, found, -1)
 
     def of_persons(self, persons: np.ndarray) -> Data:
         """The data of some persons alone, by their places in rising order, and without weights."""
@@ -113,6 +128,8 @@ class Data:
         if self.occasions:
             lines[0] += f", {len(self.occasions)} occasions ({listing(self.occasions)})"
         for name, cells in self.cells.items():
+            if name not in (ACCURACY.name, TIME.name):
+                continue
             missing = 1 - len(cells) / (self.sitting_count * len(self.items))
             line = f"{name}: {len(cells):,} cells observed, {missing:.1%} missing"
             if name == ACCURACY.name and len(cells):
@@ -121,6 +138,10 @@ class Data:
                 low, median, high = np.exp([cells.value.min(), np.median(cells.value), cells.value.max()])
                 line += f"; median {median:.4g} s, from {low:.4g} to {high:.5g} s"
             lines.append(line)
+        if len(reached := self.cells.get(OMISSION.name, ())):
+            lines.append(
+                f"omission: {self.cells[OMISSION.name].value.mean():.1%} of {len(reached):,} cells reached"
+            )
         if absent := int((~self.has_cells).sum()):
             lines.append(f"{absent:,} persons have nothing observed; they get the population's distribution")
         if self.survey:

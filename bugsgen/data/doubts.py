@@ -24,7 +24,7 @@ def data_doubts(model: Model, data: Data) -> list[str]:
     """A sentence for each thing in the data that a user should look at before trusting a fit."""
     found: list[str] = []
     for side in model.sides:
-        if len(cells := data.cells[side.role.name]):
+        if side.role in (ACCURACY, TIME) and len(cells := data.cells[side.role.name]):
             found += _time_doubts(cells, data) if side.role == TIME else _code_doubts(side, cells, data)
     if model.side(ACCURACY) and model.side(TIME):
         found += _unreached(data)

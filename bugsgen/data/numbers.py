@@ -34,8 +34,13 @@ def with_point(cell: Any, form: Form) -> str:
 
 
 def missing_test(codes: Sequence[str], form: Form) -> Callable[[Any], bool]:
-    """Whether a cell is blank or a listed code; the code 9 also matches 9.0."""
-    spellings, values = BLANKS | set(codes), code_values(codes)
+    """Whether a cell is blank or a listed code."""
+    return code_test([*BLANKS, *codes], form)
+
+
+def code_test(codes: Sequence[str], form: Form) -> Callable[[Any], bool]:
+    """Whether a cell is a listed code; the code 9 also matches 9.0."""
+    spellings, values = set(codes), code_values(codes)
     return lambda cell: (
         as_text(cell) in spellings or (bool(values) and to_number(with_point(cell, form)) in values)
     )

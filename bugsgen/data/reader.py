@@ -9,6 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bugsgen.data.behaviour import (
+    check_behaviour_keys,
+    sides_to_read,
+    with_engagement,
+    with_omissions,
+    without_rapid,
+)
 from bugsgen.data.cell_columns import CellColumns
 from bugsgen.data.covariates import item_columns, person_owners
 from bugsgen.data.dataset import Cells, Data, Reading
@@ -23,7 +30,7 @@ from bugsgen.data.wide import Entries, Wide, column_name, columns_by_item
 from bugsgen.errors import DataError, DataWarning, listing
 from bugsgen.language.agreement import check_items, named_items
 from bugsgen.language.keys import override
-from bugsgen.model.family import ACCURACY, TIME, Role
+from bugsgen.model.family import ACCURACY, ENGAGEMENT, OMISSION, ROLES, TIME, Role
 from bugsgen.model.keys import FILE_KEYS, IN_ORDER, DataKeys
 from bugsgen.model.model import Model
 from bugsgen.model.side import Side
@@ -63,6 +70,7 @@ def read_sources(
     sources = {"file": source} | {key: given.get(key) for key in ("time_file", "person_file", "item_file")}
     keys = override(model.data, {key: value for key, value in given.items() if key not in sources})
     _check_keys(keys, [key for key in FILE_KEYS if given.get(key) is not None], sources)
+    check_behaviour_keys(model, keys)
     # The tables are gone before the doubts are looked for, which keeps the peak of memory low.
     data = _Reader(model, keys, sources, fitted).read()
     doubts = (*data.reading.doubts, *data_doubts(model, data))
@@ -88,7 +96,7 @@ class _Reader:
 
     def __init__(self, model: Model, keys: DataKeys, sources: Mapping[str, Any], fitted: Data | None) -> None:
         self.model, self.keys, self.sources, self.fitted = model, keys, sources, fitted
-        self.partial = fitted is not None
+        self.partial, self.sides = fitted is not None, sides_to_read(model, keys)
         self.covariates = [term.column for term in model.person_terms]
         self.has_survey = bool(keys.survey) and not self.partial  # a new person's scores need no weight
         self.covariates += [name for name in (keys.weight, keys.cluster) if name and self.has_survey]
@@ -103,13 +111,13 @@ class _Reader:
             )
         self.main = self._named(main)
         self.times = self.main if times is None or times is main else times
-        self.tables = {ACCURACY: self.main, TIME: self.times}
+        self.tables = dict.fromkeys(ROLES, self.main) | {TIME: self.times}
         self.shape = self._shape(self.tables)
         self.when: dict[Role, np.ndarray] = {}  # each row's occasion
         self.occasions: tuple[str, ...] = ()
         if term := model.occasions:
             self.when = {
-                side.role: occasion_labels(term, self.tables[side.role], keys) for side in model.sides
+                side.role: occasion_labels(term, self.tables[side.role], keys) for side in self.sides
             }
             self.occasions = occasion_levels(term, np.concatenate(list(self.when.values())).tolist())
 
@@ -157,8 +165,8 @@ class _Reader:
         model, keys = self.model, self.keys
         items = self._items()
         entries: dict[Role, Entries] = {}
-        for side in model.sides:
-            other = entries.get(ACCURACY) if self.times is self.main else None
+        for side in self.sides:
+            other = entries.get(ACCURACY) if self.tables[side.role] is self.main else None
             entries[side.role] = self._entries(side, items, other)
         persons = self._persons(entries)
         by_person = self._table("person_file") if self.covariates else None
@@ -181,9 +189,12 @@ class _Reader:
             self.occasions,
             read_survey(owners, keys) if self.has_survey else None,
         )
+        data = with_omissions(data)
+        data = without_rapid(data, keys.rapid) if keys.rapid else data
+        data = with_engagement(data) if model.side(ENGAGEMENT) else data
         columns = CellColumns(model, data, self.tables, by_item, self.fitted)
         cells = {side.role.name: columns.added(side, self._item_order(side, items)) for side in model.sides}
-        notes = tuple(dict.fromkeys(self.notes + columns.notes))
+        notes = tuple(dict.fromkeys([*self.notes, *data.reading.notes, *columns.notes]))
         return replace(data, cells=cells, reading=Reading(model.items is None, notes, tuple(self.doubts)))
 
     def _item_order(self, side: Side, items: tuple[str, ...]) -> np.ndarray | None:
@@ -191,12 +202,12 @@ class _Reader:
         if self.model.lists_items:
             return np.arange(len(items))
         if isinstance(self.shape, Wide) and not self.partial:
-            return np.argsort(np.array(self.shape.columns(side.role, items)))
+            return np.argsort(np.array(self.shape.columns(TIME if side.role == TIME else ACCURACY, items)))
         return None
 
     def _items(self) -> tuple[str, ...]:
         model, shape = self.model, self.shape
-        items = model.items or _respelled(shape.items(model.sides), named_items(model))
+        items = model.items or _respelled(shape.items(self.sides), named_items(model))
         check_items(model, items)
         for side in model.sides:
             if side.qmatrix and side.qmatrix.items is None:
@@ -213,6 +224,8 @@ class _Reader:
             entries = self._on_every_occasion(side, items, values)
         else:
             entries = self.shape.entries(side, items, values, other)
+        if side.role == OMISSION:  # the responses' own reading says all that there is to say of these columns
+            return entries
         # New persons may lack their times, but without any response the columns are likelier misnamed.
         if not len(entries.cells) and (not self.partial or side is self.model.sides[0]):
             raise DataError(f"every {side.role.name} cell is missing", table.source)
@@ -248,7 +261,7 @@ class _Reader:
 
     def _persons(self, entries: Mapping[Role, Entries]) -> tuple[str, ...]:
         """Everyone, once it is sure that the two sides' tables can be joined."""
-        first, *others = entries.values()
+        first, *others = (each for role, each in entries.items() if role != OMISSION)
         if self.times is self.main:
             if others and (shared := set(first.columns) & set(others[0].columns)):
                 cause = f"the column '{self.main.header[min(shared)]}' cannot hold both responses and times"
@@ -302,6 +315,18 @@ def data_for(model: Model, data: Data | Tabular | None) -> Data:
         return read_data(data, model)
     if model.items and model.items != data.items:
         raise DataError(f"these data were read for other items than those of model '{model.name}'")
+    if model.side(ENGAGEMENT) and data.cells.keys() & {ACCURACY.name, TIME.name, ENGAGEMENT.name} == {
+        ACCURACY.name,
+        TIME.name,
+    }:
+        data = with_engagement(data)
+    if model.data.rapid and not data.keys.rapid:
+        if TIME.name not in data.cells:
+            raise DataError(
+                "these data were read without the times that rapid needs; read them for this model"
+            )
+        data = without_rapid(data, model.data.rapid)
+    check_behaviour_keys(model, data.keys)
     for side in model.sides:
         if side.role.name not in data.cells:
             raise DataError(

@@ -119,6 +119,8 @@ def _blocks(side: Side, data: Data, anchors: Sequence[Anchor]) -> Iterator[Block
     for block, members in zip(side.blocks, side.members(data.items), strict=True):
         codes = {data.items[at]: np.unique(by_item[at]) for at in members} if side.role == ACCURACY else {}
         parts = _by_categories(block, codes, anchors) if block.has_categories and codes else [block]
+        if "centre" in block.unsettled and len(members):
+            parts = [_with_centre(block, np.concatenate([by_item[at] for at in members]), anchors)]
         for part in parts if len(members) else []:
             for item in (part.items or codes) if codes else ():
                 wrong, support = part.unsupported(codes[item])
@@ -130,6 +132,15 @@ def _blocks(side: Side, data: Data, anchors: Sequence[Anchor]) -> Iterator[Block
                         raise DataError(f"{cause}, the codes of its anchor", anchor.place)
                     raise DataError(cause, part.place)
             yield part
+
+
+def _with_centre(block: Block, log_times: np.ndarray, anchors: Sequence[Anchor]) -> Block:
+    """That of the anchors' calibration, or else the times' geometric mean to two digits."""
+    calibrated = (
+        each.options for anchor in anchors if (each := anchor.calibrated) and each.family == block.family
+    )
+    typical = float(f"{np.exp(log_times.mean()):.2g}") if len(log_times) else 60.0
+    return replace(block, options={**block.options, "centre": next(calibrated, {}).get("centre", typical)})
 
 
 def _by_categories(block: Block, codes: Mapping[str, np.ndarray], anchors: Sequence[Anchor]) -> list[Block]:

@@ -6,9 +6,11 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from bugsgen.data.behaviour import NOT_REACHED, OMITTED
 from bugsgen.data.numbers import (
     advice_on_marks,
     check_marks,
+    code_test,
     code_values,
     durations,
     missing_test,
@@ -18,7 +20,7 @@ from bugsgen.data.numbers import (
 )
 from bugsgen.errors import DataError, listing
 from bugsgen.model.block import Block
-from bugsgen.model.family import TIME, Role
+from bugsgen.model.family import OMISSION, TIME, Role
 from bugsgen.model.keys import TIME_UNITS, DataKeys
 from bugsgen.tables import BLANKS, Table, as_text, to_number
 
@@ -32,6 +34,8 @@ class ColumnReader:
         self.role, self.keys = role, keys
         self.kind = "time" if role == TIME else "response"
         self.missing: tuple[str, ...] = getattr(keys, f"missing_{self.kind}")
+        if role != TIME:
+            self.missing += keys.omitted + keys.not_reached
         self.advice = f"if it marks a missing {self.kind}, list it under missing_{self.kind}"
         self.zero_times = 0
         self.declared: Counter[str] = Counter()  # by the code that the file itself calls missing
@@ -42,13 +46,15 @@ class ColumnReader:
             check_marks(table, columns, self.missing, large=self.keys.time_unit == "ms")
             return table
         # Parsed numbers have lost what tells 01 from 1, and NA from an empty cell.
-        labels = list(self.keys.scores or ())
+        labels = [*(self.keys.scores or ()), *self.keys.omitted, *self.keys.not_reached]
         values = code_values(labels)
         return table.spelled(*columns) if len(set(values)) < len(values) or BLANKS & set(labels) else table
 
     def read(self, table: Table, column: int, block: Block) -> np.ndarray:
         if self.role == TIME:
             return self._log_seconds(table, column)
+        if self.role == OMISSION:
+            return self._marks(table, column)
         if self.keys.scores is None:
             values = self._without_declared(table, column, numbers(table, column, self.missing))
             cause = f"is not a number; give labels their `scores`, or, {self.advice}"
@@ -64,6 +70,15 @@ class ColumnReader:
             _refuse_footer(table, column, cells & (values % 1 > 0), f"is not {support}")
             table.refuse(column, cells, f"is not {support}; {self._recoding(codes, block) or self.advice}")
         return values
+
+    def _marks(self, table: Table, column: int) -> np.ndarray:
+        """Which responses are omitted or not reached, with NaN for all others."""
+        (rows, cells), keys = table.distinct(column), self.keys
+        marks = np.full(len(cells), np.nan)
+        for mark, codes in ((OMITTED, keys.omitted), (NOT_REACHED, keys.not_reached)):
+            is_listed = code_test(codes, table.form)
+            marks[[is_listed(cell) for cell in cells]] = mark
+        return marks[rows]
 
     def _recoding(self, codes: np.ndarray, block: Block) -> str:
         """Advice for codes such as 1 and 2, where listing 2 as missing would drop every right answer."""

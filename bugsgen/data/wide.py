@@ -13,13 +13,13 @@ from bugsgen.data.persons import has_id_name, has_id_values, id_column, person_i
 from bugsgen.data.values import ColumnReader
 from bugsgen.data.weights import survey_columns
 from bugsgen.errors import DataError, listing
-from bugsgen.model.family import ACCURACY, TIME, Role
+from bugsgen.model.family import ACCURACY, OMISSION, TIME, Role
 from bugsgen.model.keys import IN_ORDER, DataKeys
 from bugsgen.model.model import Model
 from bugsgen.model.side import Side
 from bugsgen.tables import BLANKS, Table, fold, matcher
 
-KEYS = {ACCURACY: "response", TIME: "time"}
+KEYS = {ACCURACY: "response", TIME: "time", OMISSION: "response"}
 _ITEM = "{item}"
 
 
@@ -48,7 +48,7 @@ def columns_by_item(table: Table, covariate: str) -> list[int]:
 
 
 def _naming(keys: DataKeys, role: Role) -> str | Mapping[str, str]:
-    naming = getattr(keys, KEYS[role]) or (_ITEM if role == ACCURACY else f"{_ITEM}_time")
+    naming = getattr(keys, KEYS[role]) or (f"{_ITEM}_time" if role == TIME else _ITEM)
     if isinstance(naming, str) and naming.count(_ITEM) != 1 and (role, naming) != (TIME, IN_ORDER):
         cause = (
             f'{KEYS[role]} must hold {_ITEM} once, as in "RT{_ITEM}"; for a long file, set the data key item'

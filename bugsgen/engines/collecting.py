@@ -139,7 +139,7 @@ def _deviance(printer: Printer, design: Design, draw: Draws) -> tuple[float, flo
         for _ in range(4)
     ]
     deviance, *others = (design.deviance(each) + printer.extra_deviance(each) for each in (draw, *blurred))
-    return deviance, 3 * max(abs(other - deviance) for other in others)
+    return deviance, 3 * max(abs(other - deviance) for other in others) + printer.deviance_error(draw)
 
 
 def _free_draws(columns: Columns, name: str, free: np.ndarray, place: str) -> np.ndarray:

@@ -6,6 +6,10 @@ from pkgutil import iter_modules
 from bugsgen.model.family import Family
 
 _MODULES = [import_module(f"{__name__}.{each.name}") for each in iter_modules(__path__)]
+# By their role's name and their own.
 FAMILIES = {
-    each.name: each for module in _MODULES for each in vars(module).values() if isinstance(each, Family)
+    (each.role.name, each.name): each
+    for module in _MODULES
+    for each in vars(module).values()
+    if isinstance(each, Family)
 }

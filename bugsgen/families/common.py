@@ -1,8 +1,10 @@
 """Parameters and predictors that several families share."""
 
+from dataclasses import replace
+
 from bugsgen.model.expressions import Expression, Item, Parameter, Trait
 from bugsgen.model.family import ACCURACY, TIME
-from bugsgen.model.priors import RELATIVE, Beta, LogNormal, Normal, PowerPrior
+from bugsgen.model.priors import RELATIVE, Beta, HalfT, InverseGamma, LogNormal, Normal, PowerPrior
 from bugsgen.model.response_heads import Bernoulli, Discrete, Softmax
 
 EASINESS, INTENSITY = Item(ACCURACY.location), Item(TIME.location)
@@ -18,6 +20,14 @@ SLOPE = Parameter(
 )
 GUESSING = Parameter("c", "lower asymptote", Beta(5, 17), start=lambda _: 0.15)
 SPACING = Parameter("spacing", "fall in easiness from the step before", Normal(0, variance=9), "category")
+PRECISION = Parameter(
+    "omega",
+    "time precision",
+    PowerPrior(-1, HalfT(1, df=3)),
+    start=lambda sd: 1 / sd,
+    paper_prior=PowerPrior(-2, InverseGamma(1, 1)),
+)
+TIME_SLOPE = replace(SLOPE, name="phi", meaning="time slope")
 
 
 def ability(slopes: bool) -> Expression:

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bugsgen.errors import ModelError, listing, unknown
+from bugsgen.model.family import ACCURACY, ENGAGEMENT, TIME
 from bugsgen.model.model import Model
 from bugsgen.model.place import Place
 from bugsgen.model.qmatrix import QMatrix
+from bugsgen.model.response_heads import Binomial, Poisson
 from bugsgen.model.side import GENERAL, Side
 from bugsgen.model.vector import PersonVector
 
@@ -82,6 +84,34 @@ def check_structures(model: Model) -> None:
                     f"a covariate of cells is added to {location}, which {block.family.name} does not have"
                 )
                 raise ModelError(cause, terms[0].place)
+
+
+def check_behaviour(model: Model) -> None:
+    """Refuse dependence, engagement or a power where the families give it no meaning."""
+    accuracy, time, engagement = (model.side(role) for role in (ACCURACY, TIME, ENGAGEMENT))
+    if accuracy and (stated := accuracy.dependence):
+        for block in (block for block in accuracy.blocks if "d" not in block.parameters):
+            raise ModelError(
+                f"dependence is added to d, which {block.family.name} does not have", stated.place
+            )
+    for anchor in (
+        anchor for anchor in model.anchors if (anchor.parameter, anchor.values) == ("power", (0,))
+    ):
+        raise ModelError("at a power of 0 the times are lognormal; use that family", anchor.place)
+    if not engagement:
+        return
+    place = engagement.blocks[0].place
+    if not (accuracy and time):
+        raise ModelError("engagement needs both 'accuracy ~ ...' and 'time ~ ...'", place)
+    for block in (block for block in time.blocks if "xi" not in block.parameters):
+        raise ModelError(f"a guess is quicker than every xi, which {block.family.name} does not have", place)
+    for block in accuracy.blocks:
+        if isinstance(block.head, Binomial | Poisson) or (
+            block.has_categories and "d" not in block.parameters
+        ):
+            raise ModelError(
+                f"a guess is right or wrong, which has no meaning for {block.family.name}", place
+            )
 
 
 def dependence(columns: np.ndarray, names: Sequence[str]) -> str:

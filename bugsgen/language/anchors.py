@@ -15,9 +15,12 @@ from bugsgen.language.measurements import read_family
 from bugsgen.language.qmatrices import ReadTable
 from bugsgen.language.syntax import Node, Source, number, numbers, text
 from bugsgen.model.block import Block
+from bugsgen.model.dependence import MEANINGS, Dependence
 from bugsgen.model.expressions import Parameter
+from bugsgen.model.family import ACCURACY
 from bugsgen.model.model import Model
 from bugsgen.model.place import Place
+from bugsgen.model.priors import bounds_of
 from bugsgen.model.side import Side
 from bugsgen.model.terms import Anchor
 from bugsgen.tables import BLANKS, Table, inert, matcher
@@ -51,7 +54,7 @@ class AnchorReader:
             entries = self._from_table(self.read_table(last), side, parameter)
         else:
             entries = self._typed(statement, parameter)
-        lowest, highest = parameter.prior.bounds
+        lowest, highest = bounds_of(parameter.prior)
         for entry in entries:
             # A proportion may be 0 or 1; a positive parameter may not be 0.
             if not all(lowest <= x <= highest and (x > lowest or highest == 1) for x in entry.values):
@@ -157,7 +160,13 @@ def _families(table: Table, side: Side) -> list[Block | None]:
             blocks[call] = read_family(call, side)
         except ModelError as error:
             raise DataError(error.cause, table.place(calls.index(call), column)) from None
-    return [blocks[call] for call in calls]
+    if side.role != ACCURACY or (column := table.find("dependence_on")) is None:
+        return [blocks[call] for call in calls]
+    kinds = [Dependence(on) if on in MEANINGS else None for on in table.columns[column]]
+    return [
+        (block := blocks[call]) and replace(block, dependence=kind)
+        for call, kind in zip(calls, kinds, strict=True)
+    ]
 
 
 def with_item_names(anchors: Iterable[Anchor], items: Sequence[str]) -> list[Anchor]:

@@ -37,6 +37,14 @@ def _scores(value: Any) -> dict[str, float]:
     return {as_text(label): number(score) for label, score in value.items()}
 
 
+def _rapid(value: Any) -> float | dict[str, float]:
+    if isinstance(value, Mapping) and value:
+        return {_name(item): positive(seconds) for item, seconds in value.items()}
+    if not 0 < number(value) < 1:
+        raise ValueError("takes a share of the mean time, such as 0.1, or each item's seconds, as in {i1: 3}")
+    return number(value)
+
+
 def _encoding(value: Any) -> str:
     try:
         "".encode(_name(value))
@@ -116,6 +124,9 @@ _CONVERTERS: dict[type, dict[str, Callable[[Any], Any]]] = {
         "missing_response": _codes,
         "missing_time": _codes,
         "missing_covariate": _codes,
+        "omitted": _codes,
+        "not_reached": _codes,
+        "rapid": _rapid,
         "scores": _scores,
         "count": _name,
         "weight": _name,

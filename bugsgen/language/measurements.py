@@ -1,4 +1,4 @@
-"""`accuracy ~ ...` and `time ~ ...` statements into a side and its blocks."""
+"""Statements such as `accuracy ~ ...` into a side and its blocks."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -28,6 +28,8 @@ def options_of(family: Family) -> dict[str, Callable[[Any], Any]]:
     for name, argument in family.arguments.items():
         if name == "categories":
             options |= {name: whole(2, MOST_CATEGORIES), "lowest": whole(-(10**6), 10**6)}
+        elif name == "centre":
+            options[name] = positive
         elif name != "dimensions":
             kind = getattr(argument.annotation, "__value__", argument.annotation)  # through a type alias
             options[name] = _BY_TYPE.get(kind) or one_of(get_args(kind))
@@ -71,7 +73,7 @@ def read_family(call: str, side: Side) -> Block:
 
 def _read_call(source: Source, role: Role, call: Node) -> tuple[Family, str | None, dict[str, Any]]:
     name, *arguments = call.children
-    families = {label: family for label, family in FAMILIES.items() if family.role == role}
+    families = {family.name: family for family in FAMILIES.values() if family.role == role}
     if name not in families:
         raise source.error(name, unknown(f"{role.name} family", name, families))
     family, label, options = families[name], None, {}
@@ -89,6 +91,6 @@ def _read_call(source: Source, role: Role, call: Node) -> tuple[Family, str | No
         else:
             options[str(key[0])] = source.checked(value, key[0], checks[key[0]])
     for key, needed in family.arguments.items():
-        if needed.default is needed.empty and key not in (*options, "categories", "dimensions"):
+        if needed.default is needed.empty and key not in (*options, "categories", "centre", "dimensions"):
             raise source.error(call, f"{name} needs its {key}, as in {name}({key}=...)")
     return family, label, options

@@ -10,6 +10,7 @@ from lark import Token
 from bugsgen.errors import listing, unknown
 from bugsgen.language.syntax import Node, Source, number, positive, text
 from bugsgen.model.priors import (
+    LEAD,
     Beta,
     Gamma,
     HalfT,
@@ -60,6 +61,9 @@ def read_prior(source: Source, statement: Node, default: Prior, paper: Prior) ->
     (unit, parameter), (subject, *power, node) = prior_subject(statement), statement.children
     call, name = _Call(source, node), text(parameter)
     suited = list(dict.fromkeys(_SUITED[type(default)] + _SUITED[type(paper)]))
+    if unit_of(default) == LEAD != unit:
+        cause = f"the prior goes on {LEAD}({name}), which is how far {name} lies under the least xi"
+        raise source.error(subject, cause)
     if call.name not in suited:
         raise source.error(node, f"{name} takes {listing(suited)}, not {call.name}")
     if unit not in ("", unit_of(default)):

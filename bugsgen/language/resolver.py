@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bugsgen.errors import ModelError, listing, unknown
-from bugsgen.language.agreement import check_items, check_structures
+from bugsgen.language.agreement import check_behaviour, check_items, check_structures
 from bugsgen.language.anchors import AnchorReader, with_item_names
 from bugsgen.language.items import item_list
 from bugsgen.language.keys import convert, one_of
@@ -18,9 +18,11 @@ from bugsgen.language.qmatrices import read_qmatrix, respelled
 from bugsgen.language.scopes import Scope, block_scope, scope_of, varied
 from bugsgen.language.syntax import Node, Source, text
 from bugsgen.language.terms import read_dif, read_occasions, read_regression, read_term
-from bugsgen.model.family import ACCURACY, TIME
+from bugsgen.model.dependence import MEANINGS, Dependence
+from bugsgen.model.family import ACCURACY, ROLES, TIME
 from bugsgen.model.keys import DataKeys, SampleKeys
 from bugsgen.model.model import Model
+from bugsgen.model.side import Side
 from bugsgen.model.structure import Structure
 from bugsgen.model.terms import Anchor
 from bugsgen.structures import STRUCTURES
@@ -119,9 +121,7 @@ class _Builder:
         listed = self.scope.get(("items", "items"))
         items = tuple(item_list(self.source, listed.children)) if listed else None
         measurements = self.of_kind("measurement").values()
-        roles = [
-            role for role in (ACCURACY, TIME) if any(each.children[0] == role.name for each in measurements)
-        ]
+        roles = [role for role in ROLES if any(each.children[0] == role.name for each in measurements)]
         structures = {
             name: self.structure(node)
             for name, node in self.suited("structure", [role.trait for role in roles])
@@ -139,10 +139,11 @@ class _Builder:
         sides = tuple(
             read_side(self.source, role, lines[role], qmatrices, structures.get(role.trait)) for role in roles
         )
-        if not sides:
+        if not {ACCURACY, TIME} & set(roles):
             block = self.scope.get(("model", name))
             place = self.source.place(block) if block else self.source.at(1, 1)
             raise ModelError("the model needs 'accuracy ~ ...', 'time ~ ...' or both", place)
+        sides = self.with_dependence(sides)
         for side in sides:
             for role in side.reads - {each.role for each in sides}:
                 cause = f"this family reads {role.trait}, so the model needs '{role.name} ~ ...' too"
@@ -155,6 +156,16 @@ class _Builder:
         return Model(
             name, self.source.text, sides, items, self.data, sample, lists_items=bool(listed), file=self.file
         )
+
+    def with_dependence(self, sides: tuple[Side, ...]) -> tuple[Side, ...]:
+        if not (statement := self.scope.get(("dependence", "dependence"))):
+            return sides
+        on = self.source.checked(statement.children[0], "dependence", one_of(MEANINGS))
+        if [side.role for side in sides[:2]] != [ACCURACY, TIME]:
+            raise self.source.error(statement, "dependence needs both 'accuracy ~ ...' and 'time ~ ...'")
+        dependence, (accuracy, *others) = Dependence(on, self.source.place(statement)), sides
+        blocks = tuple(replace(block, dependence=dependence) for block in accuracy.blocks)
+        return replace(accuracy, blocks=blocks), *others
 
     def structure(self, statement: Node) -> Structure:
         name = statement.children[1]
@@ -186,7 +197,9 @@ class _Builder:
             dif={name: read_dif(source, node, groups) for name, node in self.suited("dif", model.located)},
         )
         check_structures(model)
-        return replace(model, anchors=self.anchors(model))
+        model = replace(model, anchors=self.anchors(model))
+        check_behaviour(model)
+        return model
 
     def anchors(self, model: Model) -> tuple[Anchor, ...]:
         """From files, then for all items, then one by one: the later holds where two name the same entry."""

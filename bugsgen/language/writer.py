@@ -29,6 +29,7 @@ def standalone(model: Model) -> str:
         rows = zip(items, q.rows_for(items), strict=True)
         lines += [*(f"  {quote(item)} {' '.join(map(str, row))}" for item, row in rows), "}"]
     lines += [_measurement(side, block) for side in model.sides for block in side.blocks]
+    lines += [f"dependence on {model.dependence.on}"] if model.dependence else []
     for anchor in model.anchors:
         subscript = f"[{quote(anchor.item)}]" if anchor.item else ""
         lines.append(f"fix {anchor.parameter}{subscript} = {list(anchor.values)}")
@@ -93,8 +94,12 @@ def _coding(keys: DataKeys) -> list[str]:
     values |= {
         key: quote(own) if isinstance(own := getattr(keys, key), str) else spell(own) for key in keys.survey
     }
-    if keys.missing_covariate:
-        values["missing_covariate"] = f"[{_names(keys.missing_covariate)}]"
+    for key in ("missing_covariate", "omitted", "not_reached"):
+        values |= {key: f"[{_names(codes)}]"} if (codes := getattr(keys, key)) else {}
+    if isinstance(keys.rapid, Mapping):
+        values["rapid"] = _value({item: repr(seconds) for item, seconds in keys.rapid.items()}, quoted=False)
+    elif keys.rapid:
+        values["rapid"] = spell(keys.rapid)
     if keys.scores:
         values["scores"] = _value({label: spell(score) for label, score in keys.scores.items()}, quoted=False)
     by_file = {key: getattr(keys, key) for key in MARK_KEYS}

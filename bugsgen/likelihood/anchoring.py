@@ -49,6 +49,14 @@ def _check_family(anchor: Anchor, block: Block) -> None:
             f"{family_call(block)}; an anchor needs the same family, link, slopes and codes",
             anchor.place,
         )
+    # A residual leaves d the easiness at the expected time; log time makes it that at one second.
+    if theirs and anchor.parameter in ("d", "dependence") and _is_timed(theirs) != _is_timed(block):
+        cause = f"{anchor.parameter} means something else with 'dependence on log_time' than without it"
+        raise ModelError(f"{cause}; an anchor needs the same dependence", anchor.place)
+
+
+def _is_timed(block: Block) -> bool:
+    return bool(block.dependence and not block.dependence.is_centred)
 
 
 def check_answered(design: Design) -> None:

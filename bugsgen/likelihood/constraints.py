@@ -44,6 +44,9 @@ def constraints(subject: Layout | Design) -> list[str]:
             stated.append(f"{label}: the slopes are free, so it is uncorrelated with {general}{among}")
         for number, label in enumerate(_column_meanings(model, side), 1):
             stated.append(f"x{number} of {side.role.name}: {label}")
+    stated += [
+        f"{name}: it is under the least xi, which tells the guesses from the rest" for name in layout.leading
+    ]
     for name, dif in model.dif.items():
         if dif.exceptions:
             pairs = listing(f"{item} in {level}" for item, level in dif.exceptions)

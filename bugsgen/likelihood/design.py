@@ -1,6 +1,6 @@
 """A model with its data."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from copy import copy
 from functools import cached_property, reduce
 from operator import add
@@ -8,12 +8,13 @@ from types import ModuleType
 
 import numpy as np
 
+from bugsgen.data.behaviour import roughly_sorted
 from bugsgen.data.dataset import Data
 from bugsgen.likelihood.grid import Change
 from bugsgen.likelihood.panel import Panel, Traits
-from bugsgen.likelihood.rows import Rows, rows_of
+from bugsgen.likelihood.rows import Rows, design_matrix, rows_of
 from bugsgen.model.arrays import Array, Values
-from bugsgen.model.family import Role
+from bugsgen.model.family import ENGAGEMENT, ROLES, Role
 from bugsgen.model.layout import Layout
 from bugsgen.model.model import Model
 from bugsgen.model.side import Side
@@ -46,17 +47,17 @@ class Design:
         return np.broadcast_to(sd, self.shapes[coefficient][::-1]).T
 
     def cell_columns(self, side: Side) -> list[np.ndarray]:
-        """The columns of a side's design matrix, each with a value for every cell."""
-        columns = self.data.cells[side.role.name].columns
-        return [each for term in self.model.cell_terms(side) for each in term.coded(columns[term.column]).T]
+        return design_matrix(self.model, side, self.data)
 
     @cached_property
     def rows(self) -> dict[Role, list[Rows]]:
-        """Those of each side's blocks."""
-        return {
-            side.role: list(rows_of(self.layout, side, self.data, self.cell_columns(side)))
-            for side in self.model.sides
-        }
+        """Those of each side's formulas."""
+        return {side.role: list(rows_of(self.layout, side, self.data)) for side in self.model.sides}
+
+    @cached_property
+    def guide(self) -> Design:
+        """The design that starts and coordinates go by: a mixture's has its cells sorted by a rough rule."""
+        return Design(self.model, roughly_sorted(self.data)) if self.model.side(ENGAGEMENT) else self
 
     def members(self) -> Iterator[tuple[int, np.ndarray]]:
         """Each group that has persons, with those."""
@@ -107,13 +108,16 @@ class Design:
             return mean + self.covariates[name] @ values[f"beta_{name}"]
         return mean * np.ones(len(self.data.items))
 
-    def cell_arguments(self, draw: Values, dtype: type = float) -> Iterator[tuple[Panel, list[np.ndarray]]]:
+    def cell_arguments(
+        self, draw: Values, dtype: type = float, roles: Collection[Role] = ROLES
+    ) -> Iterator[tuple[Panel, list[np.ndarray]]]:
         """Each panel, with its head's arguments for each of its cells under a draw that holds the persons."""
         for cohort in self.cohorts:
             values, traits = cohort.own(draw), cohort.traits(draw, dtype)
-            for panels in cohort.panels.values():
-                for panel in panels:
-                    yield panel, [panel.grid.take(each) for each in panel.arguments(np, values, traits)]
+            for panel in (
+                panel for role, panels in cohort.panels.items() if role in roles for panel in panels
+            ):
+                yield panel, [panel.grid.take(each) for each in panel.arguments(np, values, traits)]
 
     def deviance(self, draw: Values, dtype: type = float) -> float:
         """Given persons and items, with the density of log times."""
@@ -170,4 +174,6 @@ class Cohort:
 
     def log_likelihood(self, xp: ModuleType, side: Side, own: Values, traits: Traits) -> Array:
         """That of each person's cells on one side."""
+        if self.model.is_mixed(side):
+            return xp.zeros(len(self.persons), traits[side.role].dtype)
         return reduce(add, (panel.log_likelihood(xp, own, traits) for panel in self.panels[side.role]))

@@ -38,16 +38,17 @@ class Grid:
             np.ones((items, 1), bool) if self.is_complete else self.fill(np.ones(len(cells), bool))
         )
         self._is_in_order = self.is_complete and bool((np.diff(row * persons + cells.person) > 0).all())
-        self.columns = [self._compact(self.fill(values)) for values in cells.columns.values()]
+        self.columns = {key: self._compact(self.fill(values)) for key, values in cells.columns.items()}
 
     def changed(self, change: Change) -> Grid:
         """A copy, such as one of fewer persons. It can neither `fill` nor `take`."""
         other, shared = copy(self), self.outcome.shape[1] > 1
         vars(other).pop("_at", None)
-        other.item, other.outcome, other.observed, *other.columns = (
+        other.item, other.outcome, other.observed, *columns = (
             each if shared and each.shape[1] == 1 else change(each)
-            for each in (self.item, self.outcome, self.observed, *self.columns)
+            for each in (self.item, self.outcome, self.observed, *self.columns.values())
         )
+        other.columns = dict(zip(self.columns, columns, strict=True))
         return other
 
     def _compact(self, grid: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ import numpy as np
 from bugsgen.errors import DataError, ModelError, listing
 from bugsgen.likelihood.collinearity import check_covariates, check_varying
 from bugsgen.likelihood.design import Design
+from bugsgen.model.family import ENGAGEMENT
 from bugsgen.model.layout import Layout
 from bugsgen.model.priors import RELATIVE, HalfT, unit_of
 from bugsgen.model.side import Side
@@ -132,6 +133,8 @@ def doubts(design: Design) -> list[str]:
     """Where the data say little, so that the priors will show in the estimates."""
     model, data, found = design.model, design.data, []
     for side in model.sides:
+        if side.role == ENGAGEMENT:
+            continue
         observed = data.counts(side.role) > 0
         if not observed.all():
             unseen = listing(data.items[at] for at in np.flatnonzero(~observed))

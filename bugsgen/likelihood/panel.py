@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import add
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
 from bugsgen.likelihood.grid import Change, Grid
 from bugsgen.likelihood.rows import Rows
 from bugsgen.model.arrays import Array, Values
-from bugsgen.model.expressions import Column, Effect, Item, Leaf, Loading, Trait, evaluate
+from bugsgen.model.expressions import Column, Datum, Leaf, Trait, evaluate
 from bugsgen.model.family import Role
 from bugsgen.model.head import Observed
 
@@ -36,7 +37,7 @@ class Panel:
 
     def __init__(self, rows: Rows, rank: np.ndarray) -> None:
         """`rank` is each person's place in the cohort, or -1."""
-        self.rows, self.block, self.head, self.role = rows, rows.block, rows.block.head, rows.side.role
+        self.rows, self.block, self.head, self.role = rows, rows.block, rows.formula.head, rows.side.role
         cells, persons = rows.cells, int(rank.max()) + 1
         self.positions = rows.positions  # among the side's cells
         if persons < len(rank):
@@ -75,20 +76,23 @@ class Panel:
         rows, grid, dtype = self.rows, grid or self.grid, traits[self.role].dtype
 
         def value(leaf: Leaf) -> Array:
-            if isinstance(leaf, Item | Loading):
-                return grid.spread(rows.of_items(leaf, values).astype(dtype))
-            if isinstance(leaf, Column):
-                return grid.columns[leaf.number - 1].astype(dtype)
-            if isinstance(leaf, Effect):
-                return values[f"beta_{self.role.name}"][leaf.number - 1].astype(dtype)
+            if not isinstance(leaf, Trait):
+                return self._on_grid(leaf, values, grid, dtype)
             weights, own = rows.weights(leaf, values).astype(dtype), traits[leaf.side or self.role]
             # One dimension's traits are every so many, one on each occasion.
             step = rows.layout.loadings[leaf.side or self.role].shape[1]
             terms = slice(leaf.dimension - 1, None, step) if leaf.dimension else slice(None)
             return grid.load(weights[:, terms], own[..., terms, :])
 
-        known = {leaf: value(leaf) for leaf in rows.leaves}
-        return [evaluate(xp, predictor, known.__getitem__) for predictor in rows.predictors]
+        known = {leaf: value(leaf) for leaf in rows.formula.leaves}
+        return [evaluate(xp, predictor, known.__getitem__) for predictor in rows.formula.predictors]
+
+    def _on_grid(self, leaf: Leaf, values: Values, grid: Grid, dtype: Any = float) -> Array:
+        """A leaf's value where the traits are zero."""
+        if isinstance(leaf, Datum):
+            return grid.columns[leaf.key].astype(dtype)
+        value = self.rows.at_centre(leaf, values).astype(dtype)
+        return grid.spread(value) if value.ndim else value
 
     def log_likelihood(self, xp: ModuleType, values: Values, traits: Traits) -> Array:
         """For each person, and for any leading axes of the traits."""
@@ -131,18 +135,23 @@ class Panel:
     def row_totals(self, by_cell: np.ndarray | None) -> np.ndarray:
         return np.bincount(self.cells.item, by_cell, len(self.rows))
 
-    def mean_offset(self, values: Values) -> Array:
-        """What the covariates with shared coefficients add to each row's location, on average."""
-        effects, count = values.get(f"beta_{self.role.name}", ()), self.observed.count.clip(1)
-        pairs = zip(effects, self.cells.columns.values(), strict=False)
-        return sum(effect * self.row_totals(column) / count for effect, column in pairs)
+    def mean_offset(self, xp: ModuleType, values: Values) -> Array:
+        """About what the formula's offset adds to each row's location, on average."""
+
+        def mean(leaf: Leaf) -> Array:
+            if isinstance(leaf, Datum):
+                return self.row_totals(self.cells.columns[leaf.key]) / self.observed.count.clip(1)
+            return self.rows.at_centre(leaf, values)
+
+        return evaluate(xp, offset, mean) if (offset := self.rows.formula.offset) else 0
 
     def _regressors(self, values: Values) -> list[tuple[Array, Array]]:
         """A cell's predictor moves with the traits by the sum over these of weights[row] * column[cell]."""
-        side, found = self.rows.side, [(self.rows.loadings(values), self.grid.observed)]
-        first = len(self.grid.columns) - len(side.varying)
-        for at, column in enumerate(self.grid.columns[first:], len(side.measured) + 1):
-            found.append((self.rows.weights(Trait(dimension=at), values), column))
+        found = [(self.rows.loadings(values), self.grid.observed)]
+        for dimension, number in self.rows.formula.varying:
+            found.append(
+                (self.rows.weights(Trait(dimension=dimension), values), self.grid.columns[Column(number).key])
+            )
         return [(self.role.direction * weights, column) for weights, column in found]
 
     def _products(self, values: Values) -> Iterator[tuple[Array, Array]]:
@@ -153,13 +162,14 @@ class Panel:
     def _shift(self, values: Values, centre: Array) -> Array:
         """How far each row's location lies from the one that explains its mean."""
         name = self.role.location.name
-        return values[name][self.rows.index] - centre if name in self.block.parameters else 0 * centre
+        if name in self.block.parameters:
+            return values[name][self.rows.index] - centre
+        return 0 * centre if self.head.discrete else -centre
 
-    def _offset(self, values: Values) -> Array | None:
-        """The effect of the covariates with shared coefficients, on the grid."""
-        effects = values.get(f"beta_{self.role.name}", ())
-        terms = [effect * column for effect, column in zip(effects, self.grid.columns, strict=False)]
-        return reduce(add, terms) if terms else None
+    def _offset(self, xp: ModuleType, values: Values) -> Array | None:
+        """The formula's, on the grid."""
+        offset = self.rows.formula.offset
+        return offset and evaluate(xp, offset, lambda leaf: self._on_grid(leaf, values, self.grid))
 
     def evidence(self, xp: ModuleType, values: Values, covariance: Array) -> Evidence:
         """What the cells say about the traits: exact for a conjugate block, and otherwise a rough guide.
@@ -168,7 +178,7 @@ class Panel:
         where u is the effect of the traits.
         """
         centre, weight, gain = self.approximation(xp, values, covariance)
-        grid, shift, offset = self.grid, self._shift(values, centre), self._offset(values)
+        grid, shift, offset = self.grid, self._shift(values, centre), self._offset(xp, values)
         linear = 0.0
         for weights, column in self._regressors(values):
             linear += grid.total(weights, gain, self.departure * column)
@@ -194,6 +204,6 @@ class Panel:
         # A normal density depends on a row's cells through their mean square alone.
         by_row = xp.log(weight / (2 * np.pi)) - weight * (shift**2 + observed.variance)
         total = 0.5 * (observed.count * by_row).sum()
-        if (offset := self._offset(values)) is not None:
+        if (offset := self._offset(xp, values)) is not None:
             total += (grid.spread(weight) * offset * (self.departure - grid.spread(shift) - offset / 2)).sum()
         return total

@@ -20,8 +20,9 @@ from bugsgen.model.side import Side
 class Partition:
     """A partition says which traits integrate exactly, and which remain for a sampler or for nodes.
 
-    A side's do if its cells are normal and linear in them, and no other cell reads them. They come first in
-    `order`, which is where a Cholesky factor can leave them out. Hidden factors always integrate exactly.
+    A side's do if its cells are normal and linear in them, and no other cell reads them, as dependence and a
+    mixture do. They come first in `order`, which is where a Cholesky factor can leave them out. Hidden
+    factors always integrate exactly.
     """
 
     def __init__(self, model: Model) -> None:

@@ -1,8 +1,8 @@
 """A block's items as the rows of arrays, with what its predictors read for each."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from types import ModuleType
 
 import numpy as np
@@ -10,34 +10,35 @@ import numpy as np
 from bugsgen.data.dataset import Cells, Data
 from bugsgen.model.arrays import Array, Values
 from bugsgen.model.block import Block
-from bugsgen.model.expressions import Expression, Item, Leaf, Loading, Trait, evaluate, leaves
+from bugsgen.model.expressions import Column, Datum, Effect, Item, Leaf, Loading, Outcome, Trait, evaluate
 from bugsgen.model.family import Role
+from bugsgen.model.formula import Formula, formulas
 from bugsgen.model.layout import Layout
+from bugsgen.model.model import Model
 from bugsgen.model.side import Side
 
 
 @dataclass(frozen=True)
 class Rows:
-    """The rows of a block are its items, each once for every occasion on which it was given."""
+    """The rows of a formula are its items, each once for every occasion on which it was given."""
 
     layout: Layout
-    side: Side
-    block: Block
+    formula: Formula
     items: np.ndarray  # each row's place among all items
     occasions: np.ndarray  # each row's
-    cells: Cells  # with their row as their item, and the columns of the side's design matrix
+    cells: Cells  # with their row as their item, and a column for each datum that is read
     positions: np.ndarray | slice  # of those among the side's cells
 
     def __len__(self) -> int:
         return len(self.items)
 
-    @cached_property
-    def predictors(self) -> list[Expression]:
-        return self.layout.model.predictors(self.side, self.block.head)
+    @property
+    def side(self) -> Side:
+        return self.formula.side
 
-    @cached_property
-    def leaves(self) -> list[Leaf]:
-        return list(dict.fromkeys(leaf for each in self.predictors for leaf in leaves(each)))
+    @property
+    def block(self) -> Block:
+        return self.formula.block
 
     @cached_property
     def index(self) -> np.ndarray | slice:
@@ -47,7 +48,7 @@ class Rows:
     def of_items(self, leaf: Item | Loading, values: Values) -> Array:
         """A leaf's value for each row."""
         if isinstance(leaf, Loading):
-            return self.layout.loadings[self.side.role][self.items, leaf.dimension - 1]
+            return self.layout.loadings[leaf.side or self.side.role][self.items, leaf.dimension - 1]
         value = values[leaf.parameter.name]
         value = value[..., leaf.column - 1] if leaf.column else value
         value = value[..., None] * np.ones(len(self)) if leaf.parameter.shared else value[..., self.index]
@@ -70,41 +71,67 @@ class Rows:
         ones = {name: np.ones(each.free.shape) for name, each in self.layout.item_variables.items()}
         count = len(self.layout.population.times) * self.layout.loadings[role].shape[1]
         found = np.zeros((len(self), count), bool)
-        for leaf in self.leaves:
+        for leaf in self.formula.leaves:
             if isinstance(leaf, Trait) and (leaf.side or self.side.role) == role:
                 found |= self.weights(leaf, ones) != 0
         return found
 
     def loadings(self, values: Values) -> Array:
         """Q times the block's first slopes, as (row, trait). It is the whole of most families' weights."""
-        return self.weights(Trait(self.block.traits[0].slopes), values)
+        weights = self.weights(Trait(self.block.traits[0].slopes), values)
+        return weights / weights.sum(axis=1, keepdims=True) if self.block.has_parts else weights
+
+    def at_centre(self, leaf: Leaf, values: Values) -> Array:
+        """A leaf's value for each row or for all, where the traits are zero and the covariates central."""
+        if isinstance(leaf, Effect):
+            return values[f"beta_{(leaf.side or self.side.role).name}"][leaf.number - 1]
+        return self.of_items(leaf, values) if isinstance(leaf, Item | Loading) else np.zeros(len(self))
 
     def at_zero_trait(self, xp: ModuleType, values: Values) -> list[Array]:
-        """The head's arguments for each row, where every trait is zero and every covariate at its centre."""
-
-        def value(leaf: Leaf) -> Array:
-            return self.of_items(leaf, values) if isinstance(leaf, Item | Loading) else np.zeros(len(self))
-
-        return [evaluate(xp, predictor, value) for predictor in self.block.head.predictors]
+        """The arguments of the family's own head there."""
+        predictors = self.block.head.predictors
+        return [evaluate(xp, each, lambda leaf: self.at_centre(leaf, values)) for each in predictors]
 
 
-def rows_of(layout: Layout, side: Side, data: Data, columns: list[np.ndarray]) -> Iterator[Rows]:
-    """Those of each of a side's blocks. An item that was never given has a row on the first occasion."""
+def design_matrix(model: Model, side: Side, data: Data) -> list[np.ndarray]:
+    """The columns of a side's design matrix, each with a value for every cell."""
+    columns = data.cells[side.role.name].columns
+    return [each for term in model.cell_terms(side) for each in term.coded(columns[term.column]).T]
+
+
+def cells_for(formula: Formula, read: Iterable[Leaf], data: Data) -> Cells:
+    """All of a side's cells, with a column for each datum among these leaves."""
+    model, own = formula.model, formula.side.role
+    cells, columns = data.cells[own.name], {}
+    blocks = {**formula.partners, own: formula.block}
+    matrices = {side.role: design_matrix(model, side, data) for side in model.sides if side.role in blocks}
+    matches = cache(lambda role: data.matches(cells, data.cells[role.name]))
+    for leaf in (leaf for leaf in read if isinstance(leaf, Datum)):
+        role = leaf.side or own
+        if isinstance(leaf, Column):
+            values = matrices[role][leaf.number - 1]
+        else:
+            values = data.cells[role.name].value
+            values = blocks[role].outcome(values) if isinstance(leaf, Outcome) else np.ones(len(values))
+        columns[leaf.key] = values if role == own else np.append(values, 0)[matches(role)]
+    return replace(cells, columns=columns)
+
+
+def rows_of(layout: Layout, side: Side, data: Data) -> Iterator[Rows]:
+    """Those of each of a side's formulas. An item that was never given has a row on the first occasion."""
     cells = data.cells[side.role.name]
-    named = {str(number): column for number, column in enumerate(columns, 1)}
-    if len(side.blocks) == 1 and cells.occasion is None:  # the rows are the items, and nothing is copied
-        items, own = np.arange(len(data.items)), replace(cells, columns=named)
-        yield Rows(layout, side, side.blocks[0], items, 0 * items, own, slice(None))
-        return
     when = 0 if cells.occasion is None else cells.occasion
-    given = np.zeros((len(data.items), len(layout.population.times)), bool)
-    given[cells.item, when] = True
-    given[:, 0] |= ~given.any(axis=1)
-    for block, members in zip(side.blocks, side.members(data.items), strict=True):
+    for formula, members in formulas(layout.model, side, data.items):
+        named = cells_for(formula, formula.leaves, data)
+        if len(members) == len(data.items) and cells.occasion is None:  # nothing is copied
+            yield Rows(layout, formula, members, 0 * members, named, slice(None))
+            continue
+        given = np.zeros((len(data.items), len(layout.population.times)), bool)
+        given[cells.item, when] = True
+        given[:, 0] |= ~given.any(axis=1)
         items, occasions = np.nonzero(given & np.isin(np.arange(len(given)), members)[:, None])
         row_of = np.full(given.shape, -1)
         row_of[items, occasions] = np.arange(len(items))
         row = row_of[cells.item, when]
         at = np.flatnonzero(row >= 0)
-        own = Cells(cells.person, row, cells.value, None, named).select(at)
-        yield Rows(layout, side, block, items, occasions, own, at)
+        yield Rows(layout, formula, items, occasions, replace(named, item=row, occasion=None).select(at), at)

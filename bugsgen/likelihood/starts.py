@@ -6,9 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bugsgen.likelihood.design import Design
+from bugsgen.model.arrays import Values
+from bugsgen.model.dependence import DEPENDENCE
+from bugsgen.model.family import ACCURACY, TIME
 from bugsgen.model.keys import SampleKeys
 from bugsgen.model.population import Population
-from bugsgen.model.priors import Normal
+from bugsgen.model.priors import LEAD, Normal
 from bugsgen.model.side import Side
 
 _SIGN_STEPS = 30
@@ -21,8 +24,9 @@ class Start:
     person: np.ndarray  # the person vectors, as (person, entry)
     person_covariance: np.ndarray  # of those
     item: np.ndarray  # items by the locations of the hierarchy
-    values: dict[str, np.ndarray]  # of the independent variables, constants included
+    values: dict[str, np.ndarray]  # of the independent variables, constants included; and NAME_lead
     seed: int  # for the chain's own generator
+    dependence: np.ndarray | None = None  # each item's rough estimate and its information, as two rows
 
     @property
     def item_covariance(self) -> np.ndarray:
@@ -36,8 +40,11 @@ def seed_for(keys: SampleKeys) -> int:
 
 def starts(design: Design, chains: int, seed: int) -> list[Start]:
     """A start for each chain. It depends on the seed and the chain's number alone."""
+    design = design.guide
     estimates = [_Estimate(design, side) for side in design.model.sides]
-    return [_disperse(design, estimates, rng) for rng in np.random.default_rng(seed).spawn(chains)]
+    dependence = _dependence(design, *estimates[:2]) if design.model.dependence else None
+    generators = np.random.default_rng(seed).spawn(chains)
+    return [_disperse(design, estimates, dependence, rng) for rng in generators]
 
 
 class _Estimate:
@@ -68,6 +75,7 @@ class _Estimate:
         spread = np.sqrt(np.mean(score**2 / weight) + 0.01)
         traits = by_person(score / q.sum(axis=1)[cells.item]) / precision
         residual = score / weight - (traits[sitting] * q[cells.item]).sum(axis=1)
+        self.residual, self.weight = residual, weight  # of each cell, in units of the location
         squares = np.bincount(cells.item, residual**2, items) + np.mean(residual**2)
         self.residual_sd = np.sqrt(squares / (np.bincount(cells.item, minlength=items) + 1) + 0.1 * spread**2)
         # A varying coefficient starts from its prior's scale. Both arrays are (sitting, dimension).
@@ -88,20 +96,35 @@ class _Estimate:
         values = {name: np.zeros(variables[name].free.shape) for name in self.side.parameters}
         for panel in self.panels:
             for name, parameter in panel.block.parameters.items():
-                rows = slice(None) if parameter.shared else panel.rows.items
-                values[name].T[..., rows] = parameter.start(
-                    residual_sd[rows].mean() if parameter.shared else residual_sd[rows]
-                )
+                start = parameter.start or (lambda _: 0.5)  # which every prior allows, until a draw is made
+                if parameter.shared:
+                    values[name][...] = start(residual_sd.mean())
+                else:
+                    values[name].T[..., panel.rows.items] = start(residual_sd[panel.rows.items])
         return {
             name: variables[name].assemble(np, value[variables[name].free]) for name, value in values.items()
         }
 
-    def locations(self, values: dict[str, np.ndarray]) -> np.ndarray:
+    def locations(self, values: Values) -> np.ndarray:
         found = np.empty(len(self.residual_sd))
         for panel in self.panels:
             # Backwards, so that an item's first occasion stands.
-            found[panel.rows.items[::-1]] = panel.approximation(np, values, self.covariance)[0][::-1]
+            centre = panel.approximation(np, values, self.covariance)[0] - panel.mean_offset(np, values)
+            found[panel.rows.items[::-1]] = centre[::-1]
         return found
+
+
+def _dependence(design: Design, accuracy: _Estimate, time: _Estimate) -> np.ndarray:
+    """Each item's slope of the responses' residuals on the times', with its information."""
+    data, dependence = design.data, design.model.dependence
+    responses, times = data.cells[ACCURACY.name], data.cells[TIME.name]
+    z = time.residual / (time.residual_sd[times.item] if dependence and dependence.is_centred else 1)
+    z = np.append(z, 0)[data.matches(responses, times)]
+    products, information = (
+        np.bincount(responses.item, accuracy.weight * z * each, len(data.items))
+        for each in (accuracy.residual, z)
+    )
+    return np.array([products / (information + 4), information])
 
 
 def _slope_signs(design: Design, side: Side, standardised: np.ndarray) -> np.ndarray:
@@ -134,32 +157,61 @@ def _slope_signs(design: Design, side: Side, standardised: np.ndarray) -> np.nda
     return np.where(slopes < 0, -1.0, 1.0)
 
 
-def _disperse(design: Design, estimates: list[_Estimate], rng: np.random.Generator) -> Start:
-    model = design.model
-    variables = design.layout.independent
-    priors = design.model.priors
+def _disperse(
+    design: Design, estimates: list[_Estimate], dependence: np.ndarray | None, rng: np.random.Generator
+) -> Start:
+    model, variables = design.model, design.layout.independent
     person = np.hstack([rng.normal(estimate.traits, estimate.trait_error) for estimate in estimates])
     person = (person * rng.lognormal(0, 0.25, person.shape[1])).reshape(len(design.group), -1)
     values = {
         name: variable.assemble(np, np.zeros(variable.free.sum())) for name, variable in variables.items()
     }
-    locations = {}
+    locations = {name: np.nan_to_num(design.layout.item_variables[name].fixed) for name in model.located}
+    if dependence is not None and (name := DEPENDENCE.name) in model.modelled:
+        drawn = rng.normal(dependence[0], 1.5 / np.sqrt(dependence[1] + 25))
+        locations[name] = np.where(design.layout.item_variables[name].free, drawn, locations[name])
     for estimate in estimates:
-        for name, value in estimate.turned(estimate.parameters(estimate.residual_sd)).items():
-            if name in variables:
-                moved = rng.normal(priors[name].unconstrain(value[variables[name].free]), 0.15)
-                values[name] = variables[name].assemble(np, priors[name].constrain(np, moved))
+        values |= _moved(design, estimate, rng)
+    for estimate in reversed(estimates):  # accuracy may read the times' locations
         if (name := estimate.side.role.location.name) in model.modelled:
-            locations[name] = rng.normal(estimate.locations(values), 3 * estimate.location_error)
-            covariates = design.covariates.get(name, np.empty((len(locations[name]), 0)))
-            fitted = np.linalg.lstsq(np.c_[np.ones(len(covariates)), covariates], locations[name])[0]
-            values[f"mu_{name}"] = np.array(fitted[0])
-            values |= {f"beta_{name}": fitted[1:]} if name in design.covariates else {}
+            locations[name] = rng.normal(estimate.locations(values | locations), 3 * estimate.location_error)
+        values |= _with_parts_located(estimate, values | locations)
+    for name in model.modelled:
+        covariates = design.covariates.get(name, np.empty((len(locations[name]), 0)))
+        fitted = np.linalg.lstsq(np.c_[np.ones(len(covariates)), covariates], locations[name])[0]
+        values[f"mu_{name}"] = np.array(fitted[0])
+        values |= {f"beta_{name}": fitted[1:]} if name in design.covariates else {}
+    for name in design.layout.leading:
+        xi = design.layout.item_variables[TIME.location.name]
+        values[f"{name}_{LEAD}"] = values[name]
+        values[name] = np.where(xi.free, locations[TIME.location.name], xi.fixed).min() - values[name]
     item = np.reshape([locations[name] for name in model.hierarchy], (-1, len(design.data.items))).T
     # A logit near 38 against the response stops JAGS at once.
     person = _with_factors(design.population, person.clip(-4, 4), values, rng)
     covariance = _covariance(person, design.population.reaches**-2)
-    return Start(person, covariance, item, values, seed=int(rng.integers(1, 2**31)))
+    return Start(person, covariance, item, values, int(rng.integers(1, 2**31)), dependence)
+
+
+def _moved(design: Design, estimate: _Estimate, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    """A side's independent item parameters, each some way from its family's start."""
+    found = {}
+    for name, value in estimate.turned(estimate.parameters(estimate.residual_sd)).items():
+        if variable := design.layout.independent.get(name):
+            prior, start = design.model.priors[name], value[variable.free]
+            if estimate.side.parameters[name].start is None:  # a mixture's chains must begin far apart
+                start = prior.draw(rng, start.shape)
+            found[name] = variable.assemble(
+                np, prior.constrain(np, rng.normal(prior.unconstrain(start), 0.15))
+            )
+    return found
+
+
+def _with_parts_located(estimate: _Estimate, values: Values) -> dict[str, np.ndarray]:
+    """The intensities of the parts of a time, moved together until they explain their item's mean."""
+    blocks = [block for block in estimate.side.blocks if block.has_parts]
+    names = {name for block in blocks for name, each in block.parameters.items() if each.axis == "dimension"}
+    variables = estimate.design.layout.independent
+    return {name: values[name] + variables[name].free * estimate.locations(values)[:, None] for name in names}
 
 
 def _with_factors(

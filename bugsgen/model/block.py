@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from bugsgen.model.dependence import DEPENDENCE, Dependence
 from bugsgen.model.expressions import (
     Column,
     Effect,
@@ -15,7 +16,10 @@ from bugsgen.model.expressions import (
     Item,
     Leaf,
     Loading,
+    Outcome,
     Parameter,
+    Seen,
+    Symbol,
     Trait,
     evaluate,
     leaves,
@@ -28,7 +32,8 @@ from bugsgen.model.priors import power_name
 from bugsgen.model.time_heads import Gaussian
 
 MOST_CATEGORIES = 30
-_UNTIL_THE_DATA_SAY = 3  # categories: the fewest that show all of a family's parameters
+# Three categories are the fewest that show all of a family's parameters.
+_UNTIL_THE_DATA_SAY = {"categories": 3, "centre": 60.0}
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,14 @@ class Block:
     items: tuple[str, ...] | None  # None: those that no other block of the side names
     dimensions: int
     place: Place | None = field(default=None, compare=False)
+    dependence: Dependence | None = None
+
+    @property
+    def unsettled(self) -> list[str]:
+        """The options that are left for the data to say."""
+        return [
+            key for key in _UNTIL_THE_DATA_SAY if key in self.family.arguments and key not in self.options
+        ]
 
     @property
     def has_categories(self) -> bool:
@@ -47,7 +60,7 @@ class Block:
 
     @cached_property
     def head(self) -> Head:
-        known = {"dimensions": self.dimensions, "categories": _UNTIL_THE_DATA_SAY, **self.options}
+        known = {"dimensions": self.dimensions, **_UNTIL_THE_DATA_SAY, **self.options}
         return self.family.define(**{name: known[name] for name in self.family.arguments if name in known})
 
     @cached_property
@@ -63,6 +76,7 @@ class Block:
     def parameters(self) -> dict[str, Parameter]:
         found = [leaf.slopes for leaf in self.traits]
         found += [leaf.parameter for leaf in self.leaves if isinstance(leaf, Item)]
+        found += [DEPENDENCE] * bool(self.dependence)
         return {parameter.name: parameter for parameter in found if parameter}
 
     @property
@@ -77,6 +91,11 @@ class Block:
         if not isinstance(head, Gaussian) or "limit" in self.options:
             return False
         return head.mean == linear and all(isinstance(leaf, Item) for leaf in leaves(head.precision))
+
+    @property
+    def has_parts(self) -> bool:
+        """Whether an item's time is made of parts, one for each of its dimensions."""
+        return not self.head.discrete and all(leaf.dimension for leaf in self.traits)
 
     @property
     def is_relative(self) -> bool:
@@ -117,6 +136,10 @@ class Block:
         )
 
         def spell(leaf: Leaf) -> str:
+            if isinstance(leaf, Symbol):
+                return leaf.text
+            if isinstance(leaf, Outcome | Seen):
+                return f"{leaf.key}[n,i]"
             if isinstance(leaf, Column):
                 return f"x{leaf.number}[n,i]"
             if isinstance(leaf, Effect):
@@ -128,7 +151,7 @@ class Block:
                     *([] if leaf.parameter.shared else ["i"]),
                     *([str(leaf.column)] if leaf.column else []),
                 ]
-                return power_name(f"{leaf.parameter.name}[{','.join(index)}]", leaf.power)
+                return power_name(leaf.parameter.name + f"[{','.join(index)}]" * bool(index), leaf.power)
             if leaf.side:
                 other = leaf.side.trait
                 return (
@@ -141,3 +164,12 @@ class Block:
 
         text = self.head.equation(f"{role.outcome}[n,i]", *(write(each, spell) for each in predictors))
         return text + (f", censored at {self.options['limit']:g} s" if "limit" in self.options else "")
+
+
+def unsettled_advice(block: Block) -> str:
+    """What to state where there are no data to say it."""
+    wordings = {
+        "categories": "the number of categories, as in categories=4",
+        "centre": "a typical time in seconds, as in centre=30",
+    }
+    return f"state {wordings[block.unsettled[0]]}"

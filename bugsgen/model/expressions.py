@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import ModuleType
 from typing import TYPE_CHECKING, Literal
 
@@ -12,20 +12,22 @@ from bugsgen.model.priors import ScalarPrior, spell
 if TYPE_CHECKING:
     from bugsgen.model.family import Role
 
-_OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+_OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 
 
 @dataclass(frozen=True)
 class Parameter:
-    """Something that items have. The prior of a side's location is that of its mean over items."""
+    """Something that items have. The prior of one in the items' hierarchy is that of its mean over items."""
 
     name: str
     meaning: str
     prior: ScalarPrior
     axis: str | None = None  # one for each "category" or each "dimension", rather than one an item
     shared: bool = False  # by all items
-    start: Callable[[Array], Array] = field(default=lambda _: 0.0, compare=False)  # from the residual SD
+    # From the residual SD. None starts each chain at its own draw from the prior.
+    start: Callable[[Array], Array] | None = field(default=lambda _: 0.0, compare=False)
     paper_prior: ScalarPrior | None = None  # what `prior paper` gives it, if not the same
+    spread: float = 1  # the scale of the default prior on its SD over items, if it is in their hierarchy
 
 
 class Expression:
@@ -39,6 +41,9 @@ class Expression:
 
     def __mul__(self, other: Expression) -> Expression:
         return Binary("*", self, other)
+
+    def __truediv__(self, other: Expression) -> Expression:
+        return Binary("/", self, other)
 
     def __rmul__(self, factor: float) -> Expression:
         return self if factor == 1 else Binary("*", Number(factor), self)
@@ -64,7 +69,7 @@ class Item(Expression):
 class Trait(Expression):
     """The sum of the person's traits, weighted by Q and any slopes; or one trait, times any slope.
 
-    They are the traits of the family's own side, unless `side` names another, which takes no slopes.
+    They are the traits of the family's own side, unless `side` names another.
     """
 
     slopes: Parameter | None = None
@@ -77,13 +82,19 @@ class Loading(Expression):
     """The Q-matrix entry of the cell's item."""
 
     dimension: int
+    side: Role | None = None
 
 
 @dataclass(frozen=True)
 class Column(Expression):
-    """The cell's value in a column of its side's design matrix."""
+    """The cell's value in a column of a side's design matrix."""
 
     number: int
+    side: Role | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{self.side.outcome}_x{self.number}" if self.side else f"x{self.number}"
 
 
 @dataclass(frozen=True)
@@ -91,11 +102,41 @@ class Effect(Expression):
     """The coefficient of such a column that all persons share."""
 
     number: int
+    side: Role | None = None
+
+
+@dataclass(frozen=True)
+class Outcome(Expression):
+    """The outcome of the same person and item on a side, or 0 where there is none."""
+
+    side: Role
+
+    @property
+    def key(self) -> str:
+        return self.side.outcome
+
+
+@dataclass(frozen=True)
+class Seen(Expression):
+    """This is 1 where there is such an outcome, and else 0."""
+
+    side: Role
+
+    @property
+    def key(self) -> str:
+        return f"{self.side.outcome}_seen"
+
+
+@dataclass(frozen=True)
+class Symbol(Expression):
+    """This stands for a longer expression, in equations that people read."""
+
+    text: str
 
 
 @dataclass(frozen=True)
 class Binary(Expression):
-    """A sum, difference or product."""
+    """A sum, difference, product or quotient."""
 
     symbol: str
     left: Expression
@@ -106,11 +147,12 @@ class Binary(Expression):
 class Applied(Expression):
     """A function that NumPy, JAX and every dialect know by one name."""
 
-    function: Literal["exp", "log"]
+    function: Literal["exp", "log", "sqrt"]
     argument: Expression
 
 
-type Leaf = Item | Trait | Loading | Column | Effect
+Datum = Column | Outcome | Seen  # the leaves that the data give for each cell, under their `key`
+type Leaf = Item | Trait | Loading | Effect | Symbol | Datum
 
 
 def leaves(expression: Expression) -> Iterator[Leaf]:
@@ -119,18 +161,33 @@ def leaves(expression: Expression) -> Iterator[Leaf]:
         yield from leaves(expression.right)
     elif isinstance(expression, Applied):
         yield from leaves(expression.argument)
-    elif isinstance(expression, Item | Trait | Loading | Column | Effect):
+    elif isinstance(expression, Item | Trait | Loading | Effect | Symbol | Datum):
         yield expression
+
+
+def _mapped(expression: Expression, change: Callable[[Expression], Expression]) -> Expression:
+    match expression:
+        case Binary(symbol, left, right):
+            return Binary(symbol, _mapped(left, change), _mapped(right, change))
+        case Applied(function, argument):
+            return Applied(function, _mapped(argument, change))
+    return change(expression)
 
 
 def substituted(expression: Expression, leaf: Leaf, other: Expression) -> Expression:
     """The expression with another wherever it has this leaf."""
-    match expression:
-        case Binary(symbol, left, right):
-            return Binary(symbol, substituted(left, leaf, other), substituted(right, leaf, other))
-        case Applied(function, argument):
-            return Applied(function, substituted(argument, leaf, other))
-    return other if expression == leaf else expression
+    return _mapped(expression, lambda each: other if each == leaf else each)
+
+
+def borrowed(expression: Expression, side: Role) -> Expression:
+    """An expression of this side's cells, as a cell of another side reads it."""
+
+    def named(leaf: Expression) -> Expression:
+        if isinstance(leaf, Trait | Loading | Column | Effect):
+            return replace(leaf, side=leaf.side or side)
+        return leaf
+
+    return _mapped(expression, named)
 
 
 def evaluate(xp: ModuleType, expression: Expression, leaf: Callable[[Leaf], Array]) -> Array:
@@ -145,22 +202,28 @@ def evaluate(xp: ModuleType, expression: Expression, leaf: Callable[[Leaf], Arra
     return leaf(*leaves(expression))
 
 
-def write(expression: Expression, leaf: Callable[[Leaf], str], times: str = "*") -> str:
-    """An expression in infix notation, given how to spell its leaves and a product of two of them."""
+def write(expression: Expression, leaf: Callable[[Leaf], str], dot: str = "") -> str:
+    """An expression in infix notation. `dot` marks a product or a quotient of two cells' values."""
     match expression:
         case Binary(symbol, left, right):
-            first, second = write(left, leaf, times), write(right, leaf, times)
-            if symbol == "*" and _is_sum(left):
+            first, second = write(left, leaf, dot), write(right, leaf, dot)
+            if symbol in "*/" and _is_sum(left):
                 first = f"({first})"
-            if symbol != "+" and _is_sum(right):
+            if (symbol != "+" and _is_sum(right)) or (symbol == "/" and not _is_atom(right)):
                 second = f"({second})"
-            return f"{first} {times if symbol == '*' and not isinstance(left, Number) else symbol} {second}"
+            is_scaled = isinstance(right, Number) or (symbol == "*" and isinstance(left, Number))
+            return f"{first} {dot if symbol in '*/' and not is_scaled else ''}{symbol} {second}"
         case Applied(function, argument):
-            return f"{function}({write(argument, leaf, times)})"
+            return f"{function}({write(argument, leaf, dot)})"
         case Number(value):
             return spell(value)
     return leaf(*leaves(expression))
 
 
 def _is_sum(expression: Expression) -> bool:
-    return isinstance(expression, Binary) and expression.symbol != "*"
+    return isinstance(expression, Binary) and expression.symbol in "+-"
+
+
+def _is_atom(expression: Expression) -> bool:
+    """A trait is none, since it may be written as a slope times a trait."""
+    return not isinstance(expression, Binary | Trait)

@@ -19,26 +19,25 @@ class Role:
     dim: str  # the result's name for the trait's dimensions
     location: Parameter  # the item parameter that joins the item hierarchy
     direction: int  # how the outcome moves with the trait
-    # The scales of the default Huang-Wand priors. One far above a trait's SD would count against high
-    # correlations, so the traits' is a modest SD; the tail is heavy enough for several times that.
+    # The scale of the default Huang-Wand prior. One far above a trait's SD would count against high
+    # correlations, so it is a modest SD; the tail is heavy enough for several times that.
     trait_scale: float
-    location_scale: float
-
-    @property
-    def mean_name(self) -> str:
-        return f"mu_{self.location.name}"
 
     def family(self, define: Callable[..., Head]) -> Family:
         """Declare a family for this side."""
         return Family(self, define)
 
 
-_EASINESS = Parameter("d", "easiness", Normal(0, variance=25), paper_prior=Normal(0, variance=2))
+_EASINESS = Parameter("d", "easiness", Normal(0, variance=25), paper_prior=Normal(0, variance=2), spread=2.5)
 _INTENSITY = Parameter("xi", "time intensity", Normal(4, variance=25), paper_prior=Normal(4.3, variance=2))
-ACCURACY = Role(
-    "accuracy", "Y", "theta", "ability", _EASINESS, direction=1, trait_scale=0.7, location_scale=2.5
-)
-TIME = Role("time", "logT", "tau", "speed", _INTENSITY, direction=-1, trait_scale=0.2, location_scale=1)
+_APPEAL = Parameter("e", "log odds of an engaged answer", Normal(3, variance=4))
+_OMISSIBILITY = Parameter("o", "log odds of an omission", Normal(-3, variance=9))
+ACCURACY = Role("accuracy", "Y", "theta", "ability", _EASINESS, direction=1, trait_scale=0.7)
+TIME = Role("time", "logT", "tau", "speed", _INTENSITY, direction=-1, trait_scale=0.2)
+# Nobody observes engagement: whether a cell is an attempt at a solution, or a rapid guess.
+ENGAGEMENT = Role("engagement", "E", "zeta", "engagement", _APPEAL, direction=1, trait_scale=0.7)
+OMISSION = Role("omission", "O", "nu", "omission", _OMISSIBILITY, direction=1, trait_scale=0.7)
+ROLES = ACCURACY, TIME, ENGAGEMENT, OMISSION
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,8 @@ class Family:
     """A function that gives a head. Its name, docstring and arguments are the family's own.
 
     An argument named `dimensions` gets the number of dimensions, and one named `categories` the number of
-    an item's categories. Any other is an option, whose annotation says what it takes.
+    an item's categories. One named `centre` gets a typical time in seconds. Any other is an option, whose
+    annotation says what it takes.
     """
 
     role: Role

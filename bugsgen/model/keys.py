@@ -69,6 +69,9 @@ class DataKeys:
     missing_response: tuple[str, ...] = ()
     missing_time: tuple[str, ...] = ()
     missing_covariate: tuple[str, ...] = ()
+    omitted: tuple[str, ...] = ()
+    not_reached: tuple[str, ...] = ()
+    rapid: float | Mapping[str, float] | None = None  # a share of each item's mean time, or its own seconds
     scores: Mapping[str, float] | None = None
     count: str | None = None
     weight: str | None = None

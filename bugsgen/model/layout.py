@@ -7,6 +7,7 @@ import numpy as np
 from bugsgen.model.arrays import Array
 from bugsgen.model.expressions import Item, Parameter
 from bugsgen.model.model import Model
+from bugsgen.model.priors import LEAD, unit_of
 from bugsgen.model.scales import Scale
 from bugsgen.model.side import Side
 from bugsgen.model.variable import Variable
@@ -85,7 +86,7 @@ class Layout:
             return Variable(dims, free, np.where(free, np.nan, others))
 
         found = {name: each for name, each in self.item_variables.items() if name not in model.located}
-        found |= {side.role.mean_name: variable(()) for side in model.modelled.values()}
+        found |= {f"mu_{name}": variable(()) for name in model.modelled}
         sides = {side.role.trait: side for side in model.sides}
         for name in model.regressions:
             if side := sides.get(name):
@@ -108,6 +109,16 @@ class Layout:
         variables = self.item_variables | self.independent
         return {name: variable for name, variable in variables.items() if not variable.free.all()}
 
+    @property
+    def leading(self) -> list[str]:
+        """The free variables whose prior is on their lead, which is how far they lie under the least xi."""
+        priors = self.model.priors
+        return [
+            name
+            for name, each in self.independent.items()
+            if unit_of(priors[name]) == LEAD and each.free.all()
+        ]
+
     def anchored(self, side: Side, counted: np.ndarray | bool = True) -> np.ndarray:
         """The dimensions whose mean the fixed locations determine: independent columns of those items' Q.
 
@@ -120,7 +131,7 @@ class Layout:
 
     def pinning(self, side: Side) -> np.ndarray:
         """Which items give which dimensions their unit, by a slope that is neither free nor zero."""
-        pinning = np.full(self.loadings[side.role].shape, self.model.is_read_by_others(side))
+        pinning = np.full(self.loadings[side.role].shape, self.model.is_named_by_others(side))
         for block, members in zip(side.blocks, side.members(self.items), strict=True):
             for leaf in block.traits:
                 slopes = self.item_variables[leaf.slopes.name].fixed[members] if leaf.slopes else 1

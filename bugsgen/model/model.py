@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from bugsgen.model.expressions import Column, Effect, Expression, Item, Trait, substituted
-from bugsgen.model.family import Role
-from bugsgen.model.head import Head
+from bugsgen.model.dependence import DEPENDENCE, MEANINGS, Dependence
+from bugsgen.model.family import ACCURACY, ENGAGEMENT, TIME, Role
+from bugsgen.model.formula import Formula
 from bugsgen.model.keys import DataKeys, SampleKeys
 from bugsgen.model.notation import population_equations
 from bugsgen.model.place import Place
@@ -38,7 +38,7 @@ class Model:
 
     name: str
     source: str
-    sides: tuple[Side, ...]  # accuracy before time
+    sides: tuple[Side, ...]  # in the order of ROLES
     items: tuple[str, ...] | None  # None: the data say
     data: DataKeys
     sample: SampleKeys
@@ -60,32 +60,39 @@ class Model:
 
     @cached_property
     def population(self) -> Population:
-        is_anchored = any(anchor.parameter in self.located for anchor in self.anchors)
+        locations = {side.role.location.name for side in self.sides}
+        is_anchored = any(anchor.parameter in locations for anchor in self.anchors)
         return Population(self.sides, self.occasions, self.groups, self.regressed, is_anchored)
 
     def side(self, role: Role) -> Side | None:
         return next((side for side in self.sides if side.role == role), None)
 
-    def predictors(self, side: Side, head: Head) -> list[Expression]:
-        """A head's predictors, where the item's location has gained the covariates of the cell."""
-        role, regression = side.role, self.regressions.get(side.role.name)
-        fixed = len(regression.labels) if regression else 0
-        location: Expression = Item(role.location)
-        for number in range(1, fixed + 1):
-            location += Effect(number) * Column(number)
-        for at in range(1, len(side.varying) + 1):
-            own = Trait(dimension=len(side.measured) + at) * Column(fixed + at)
-            location = location + own if role.direction > 0 else location - own
-        return [substituted(each, Item(role.location), location) for each in head.predictors]
+    @property
+    def dependence(self) -> Dependence | None:
+        return self.sides[0].dependence
 
-    def is_read_by_others(self, side: Side) -> bool:
-        """Whether the cells of another side depend on this side's traits."""
+    def read_by(self, side: Side) -> list[Side]:
+        """The other sides whose outcomes, heads and predictors the cells of this one read."""
+        roles = (ACCURACY, TIME) if side.role == ENGAGEMENT else (TIME,) * bool(side.dependence)
+        return [other for other in self.sides if other.role in roles]
+
+    def is_mixed(self, side: Side) -> bool:
+        """Whether a side's cells may be rapid guesses. The engagement side then holds their likelihood."""
+        return side.role in (ACCURACY, TIME) and self.side(ENGAGEMENT) is not None
+
+    def is_named_by_others(self, side: Side) -> bool:
+        """Whether a family of another side names this side's traits, which gives them their unit."""
         return any(side.role in other.reads for other in self.sides)
 
-    @property
+    def is_read_by_others(self, side: Side) -> bool:
+        """Whether the cells of another side depend on this side's traits in any way."""
+        return self.is_named_by_others(side) or any(side in self.read_by(other) for other in self.sides)
+
+    @cached_property
     def located(self) -> dict[str, Side]:
-        """The sides whose items have a location, by its name."""
-        return {side.role.location.name: side for side in self.sides if side.has_location}
+        """The item parameters that have a mean over items, each with its side: locations, and dependence."""
+        locations = {side.role.location.name: side for side in self.sides if side.has_location}
+        return locations | ({DEPENDENCE.name: self.sides[0]} if self.dependence else {})
 
     def is_wholly_fixed(self, location: str) -> bool:
         """Whether every item that has this location is an anchor."""
@@ -105,9 +112,7 @@ class Model:
         return {
             name: side
             for name, side in self.located.items()
-            if not self.is_wholly_fixed(name)
-            or side.role.mean_name in self.prior_places
-            or name in self.regressions
+            if not self.is_wholly_fixed(name) or f"mu_{name}" in self.prior_places or name in self.regressions
         }
 
     @property
@@ -144,7 +149,7 @@ class Model:
 
     def prior_set(self, *, paper: bool) -> dict[str, Prior]:
         """The paper's or the default prior of each parameter that has one of its own."""
-        parameters = {side.role.mean_name: side.role.location for side in self.modelled.values()}
+        parameters = {f"mu_{name}": side.parameters[name] for name, side in self.modelled.items()}
         for side in self.sides:
             parameters |= {name: each for name, each in side.parameters.items() if name not in self.located}
         priors: dict[str, Prior] = {
@@ -160,7 +165,7 @@ class Model:
         priors |= self.population.priors(paper=paper)
         for side in self.sides:
             priors |= self._specific_priors(side) if side.has_specifics and not paper else {}
-        if scales := tuple(self.located[name].role.location_scale for name in self.hierarchy):
+        if scales := tuple(self.located[name].parameters[name].spread for name in self.hierarchy):
             priors["Sigma_item"] = covariance_prior(scales, paper=paper)
         return priors
 
@@ -211,9 +216,8 @@ class Model:
     @property
     def equations(self) -> list[str]:
         """The model in the paper's notation. No user's text is in it."""
-        cells = [
-            block.equation(self.predictors(side, block.head)) for side in self.sides for block in side.blocks
-        ]
+        cells = [Formula(self, side, block).equation for side in self.sides for block in side.blocks]
+        cells += [MEANINGS[self.dependence.on]] if self.dependence else []
         return [*cells, *self.person_equations, *self.item_equations]
 
     def __str__(self) -> str:

@@ -15,6 +15,7 @@ type Matrix = tuple[tuple[float, ...], ...]
 
 RELATIVE = "relative"  # a slope, before its dimension is rescaled to a variance of 1
 PER_SD = "per_sd"  # a coefficient, times the SD of its covariate
+LEAD = "lead"  # how far a mean log time lies under the least of the items' xi
 
 
 def spell(number: float) -> str:
@@ -241,6 +242,11 @@ def covariance_prior(scales: tuple[float, ...], *, paper: bool) -> MatrixPrior:
 
 def unit_of(prior: object) -> str:
     return prior.unit if isinstance(prior, Normal | PowerPrior) else ""
+
+
+def bounds_of(prior: object) -> tuple[float, float]:
+    """Those of a parameter that has this prior."""
+    return Normal.bounds if unit_of(prior) == LEAD else getattr(prior, "bounds", Normal.bounds)
 
 
 def power_name(name: str, power: float) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bugsgen.model.block import Block
+from bugsgen.model.dependence import Dependence
 from bugsgen.model.expressions import Parameter, Trait
 from bugsgen.model.family import Role
 from bugsgen.model.qmatrix import QMatrix
@@ -16,7 +17,7 @@ GENERAL = "general"
 
 @dataclass(frozen=True)
 class Side:
-    """A side is what a model says of accuracy or of time: blocks of items on one Q-matrix."""
+    """A side is what a model says of one role, such as accuracy: blocks of items on one Q-matrix."""
 
     role: Role
     qmatrix: QMatrix | None
@@ -63,6 +64,10 @@ class Side:
         return {name: each for block in self.blocks for name, each in block.parameters.items()}
 
     @property
+    def dependence(self) -> Dependence | None:
+        return self.blocks[0].dependence
+
+    @property
     def has_location(self) -> bool:
         return self.role.location.name in self.parameters
 
@@ -74,6 +79,6 @@ class Side:
 
     @property
     def reads(self) -> set[Role]:
-        """The other sides whose traits its cells depend on."""
+        """The other sides whose traits its families name."""
         leaves = (leaf for block in self.blocks for leaf in block.leaves)
         return {leaf.side for leaf in leaves if isinstance(leaf, Trait) and leaf.side}

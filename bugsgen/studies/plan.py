@@ -20,6 +20,7 @@ from bugsgen.language.keys import one_of, whole
 from bugsgen.language.resolver import resolve
 from bugsgen.language.syntax import Node, Source, number
 from bugsgen.likelihood.anchoring import check_anchors
+from bugsgen.model.block import unsettled_advice
 from bugsgen.model.model import Model
 from bugsgen.model.terms import POSITION
 from bugsgen.results import open_result
@@ -97,11 +98,8 @@ class Plan:
         items = model.items or (tuple(saved["item"].values.tolist()) if saved else None)
         if items is None:
             raise ModelError("name the items to simulate, as in items i1 .. i30", self.experiment.place)
-        for block in (block for side in model.sides for block in side.blocks):
-            if block.has_categories and "categories" not in block.options:
-                raise ModelError(
-                    "to simulate, state the number of categories, as in categories=4", block.place
-                )
+        for block in (block for side in model.sides for block in side.blocks if block.unsettled):
+            raise ModelError(f"to simulate, {unsettled_advice(block)}", block.place)
         check_items(model, items)
         return replace(model, items=items, anchors=tuple(with_item_names(model.anchors, items)))
 

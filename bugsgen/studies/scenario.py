@@ -11,9 +11,13 @@ from bugsgen.data.settling import settle
 from bugsgen.language.experiments import Law
 from bugsgen.likelihood.derived import reported
 from bugsgen.likelihood.design import Design
+from bugsgen.model.family import OMISSION
 from bugsgen.model.model import Model
 from bugsgen.model.terms import POSITION, Term
+from bugsgen.studies.outcomes import with_outcomes
 from bugsgen.studies.truth import Truth
+
+OMITTED_CODE = "omitted"  # unless the model names its own
 
 type Covariates = Mapping[str, Law]
 type Draw = dict[str, np.ndarray]
@@ -57,7 +61,9 @@ class Administration:
             _columns(self.item_covariates, len(items), rng),
         )
         persons = tuple(str(row + 1) for row in range(self.persons))
-        data = Data(persons, items, cells, self.model.data, *columns, self.occasions)
+        omitted = self.model.data.omitted or (OMITTED_CODE,) * (OMISSION.name in cells)
+        keys = replace(self.model.data, rapid=None, omitted=omitted)  # a rule is for the fits to apply
+        data = Data(persons, items, cells, keys, *columns, self.occasions)
         return Design(settle(self.model, data), data)
 
 
@@ -93,14 +99,8 @@ class Scenario:
     def draw(self, rng: np.random.Generator) -> tuple[Design, Draw]:
         """A data set, and its true values on the scale that a fit reports."""
         design = self.administration.design(rng)
-        values, cells = self._parameters(design, rng), dict(design.data.cells)
-        for panel, arguments in design.cell_arguments(
-            {name: np.nan_to_num(each) for name, each in values.items()}
-        ):
-            cells[panel.role.name].value[panel.positions] = panel.block.recorded(
-                panel.head.sample(rng, *arguments)
-            )
-        design = Design(design.model, replace(design.data, cells=cells))
+        values = self._parameters(design, rng)
+        design = with_outcomes(design, {name: np.nan_to_num(each) for name, each in values.items()}, rng)
         batch = {name: each[None, None] for name, each in values.items()}
         matrix = design.population.matrix
         unscaled = np.isnan(values[matrix]).any()  # persons that are all given keep their own scale

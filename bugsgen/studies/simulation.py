@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bugsgen.data.dataset import Data
+from bugsgen.data.dataset import Cells, Data
 from bugsgen.data.wide import KEYS, column_name
 from bugsgen.errors import DataError, listing
 from bugsgen.files import write_own
@@ -16,7 +17,7 @@ from bugsgen.language.writer import quote, standalone
 from bugsgen.likelihood.derived import reported_dims
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.starts import seed_for
-from bugsgen.model.family import ACCURACY
+from bugsgen.model.family import ACCURACY, OMISSION, TIME, Role
 from bugsgen.model.keys import IN_ORDER, TIME_UNITS, DataKeys, SampleKeys
 from bugsgen.reporting.formats import as_csv
 from bugsgen.studies.plan import Plan, Subject
@@ -47,19 +48,20 @@ def simulate(
         raise DataError(f"simulate writes text; end the name in {listing(_SEPARATORS)}", str(output))
     plan = Plan(model)
     seed = seed_for(override(SampleKeys(seed=plan.experiment.seed), {"seed": seed}))
-    design, truth = next(plan.conditions()).scenario.draw(np.random.default_rng(seed))
+    scenario = next(plan.conditions()).scenario
+    design, truth = scenario.draw(np.random.default_rng(seed))
     keys = _written_keys(design)
     simulated = Simulated(
         replace(design.data, keys=keys), _table(design, keys), _labelled(design, truth), seed
     )
     if output is not None:
-        _write(Path(output), design, simulated)
+        _write(Path(output), design, simulated, scenario.administration.model.data.rapid)
     return simulated
 
 
 def _written_keys(design: Design) -> DataKeys:
     """The model's coding, for one plain file."""
-    keys, responses = design.model.data, design.data.cells.get(ACCURACY.name)
+    keys, responses = design.data.keys, design.data.cells.get(ACCURACY.name)
     # Where a drawn score has no label, the scores themselves are written.
     has_labels = keys.scores and responses and np.isin(responses.value, list(keys.scores.values())).all()
     time = None if keys.time == IN_ORDER or (keys.time_file and not keys.item) else keys.time
@@ -70,20 +72,28 @@ def _written_keys(design: Design) -> DataKeys:
         time=time,
         time_unit=keys.time_unit or "seconds",
         scores=keys.scores if has_labels else None,
+        omitted=keys.omitted[:1] * (OMISSION.name in design.data.cells),
     )
+
+
+def _entries(data: Data, role: Role, cells: Cells, keys: DataKeys) -> pd.Series:
+    """A side's values as they are written, for these cells. Those that it lacks were omitted."""
+    own = data.cells[role.name]
+    values = pd.Series(own.value, data.matches(own, cells)).reindex(range(len(cells)))
+    if role == TIME:
+        logged, offset = TIME_UNITS[str(keys.time_unit)]
+        return values - offset if logged else np.exp(values - offset)
+    labels = {score: label for label, score in (keys.scores or {}).items()}
+    written = values.map(labels) if labels else values.astype("Int64")
+    return written.astype(object).fillna(keys.omitted[0]) if keys.omitted else written
 
 
 def _table(design: Design, keys: DataKeys) -> pd.DataFrame:
     data = design.data
     columns: dict[str, pd.Series] = {}
-    logged, offset = TIME_UNITS[str(keys.time_unit)]
-    for side in design.model.sides:
-        cells = data.cells[side.role.name]
-        if side.role == ACCURACY:
-            labels = {score: label for label, score in (keys.scores or {}).items()}
-            values = pd.Series(cells.value).map(labels) if labels else pd.Series(cells.value, dtype="Int64")
-        else:
-            values = pd.Series(cells.value - offset if logged else np.exp(cells.value - offset))
+    cells = data.cells[design.model.sides[-1].role.name]  # which has every cell of the others
+    for side in (side for side in design.model.sides if side.role in (ACCURACY, TIME)):
+        values = _entries(data, side.role, cells, keys)
         covariates = {name: pd.Series(each) for name, each in cells.columns.items()}
         if keys.item:
             name = str(getattr(keys, KEYS[side.role]) or KEYS[side.role])
@@ -114,7 +124,7 @@ def _labelled(design: Design, truth: Draw) -> pd.Series:
     return pd.Series(values, name="truth").rename_axis("parameter")
 
 
-def _write(path: Path, design: Design, simulated: Simulated) -> None:
+def _write(path: Path, design: Design, simulated: Simulated, rapid: Any) -> None:
     data = simulated.data
     truth, fitting, features = (path.with_suffix(end) for end in (".truth.csv", ".model.irt", ".items.csv"))
     for name in (*data.items, *simulated.table.columns):
@@ -133,7 +143,7 @@ def _write(path: Path, design: Design, simulated: Simulated) -> None:
             lineterminator="\n",
             float_format="%.15g",
         ),
-        fitting: heading + standalone(replace(design.model, data=data.keys)),
+        fitting: heading + standalone(replace(design.model, data=replace(data.keys, rapid=rapid))),
     }
     if data.item_columns:
         texts[features] = pd.DataFrame({"item": data.items, **data.item_columns}).to_csv(

@@ -11,7 +11,7 @@ from bugsgen.errors import ModelError, listing, unknown
 from bugsgen.language.experiments import KEYS, Reference, Statement
 from bugsgen.likelihood.design import Design
 from bugsgen.model.place import Place
-from bugsgen.model.priors import ScalarPrior
+from bugsgen.model.priors import ScalarPrior, bounds_of
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class TruthReader:
         name, where = reference.name, self._entries(reference)
         # What the family allows, whichever prior a fit may take.
         default = self.design.model.prior_set(paper=False).get(name)
-        lowest, highest = getattr(default, "bounds", (-np.inf, np.inf))
+        lowest, highest = bounds_of(default)
         outside = f"{name} must lie between {lowest} and {highest}"
         if not isinstance(value, list):
             if name in self.matrices or reference.labels:

@@ -1,5 +1,6 @@
 """The literal form: BUGS code that follows the paper line by line, for JAGS, OpenBUGS and NIMBLE."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, ClassVar
@@ -8,7 +9,8 @@ import numpy as np
 
 from bugsgen.likelihood.starts import Start
 from bugsgen.model.arrays import Values
-from bugsgen.model.expressions import Trait
+from bugsgen.model.expressions import Item, Trait
+from bugsgen.model.family import ENGAGEMENT
 from bugsgen.model.head import Head
 from bugsgen.model.priors import Beta, Gamma, HalfT, HuangWand, Normal, PowerPrior, spell
 from bugsgen.model.response_heads import (
@@ -24,6 +26,14 @@ from bugsgen.model.side import Side
 from bugsgen.model.time_heads import GammaTime, Gaussian, Weibull
 from bugsgen.model.variable import Variable
 from bugsgen.rendering import number
+from bugsgen.targets.bugs_guessing import (
+    ZEROS_OFFSET,
+    given_indicators,
+    guessed_chances,
+    guessed_survival,
+    indicator_inits,
+    log_densities,
+)
 from bugsgen.targets.bugs_persons import BugsPersons
 from bugsgen.targets.parts import Part
 from bugsgen.targets.printer import Distribution, Printer
@@ -60,6 +70,7 @@ class Literal(Printer):
     error_power = -2
     gamma_cdf: ClassVar[str] = "pgamma({x}, {shape}, 1)"
     difference: ClassVar[str] = "{} - {}"  # of two cumulative probabilities
+    least: ClassVar[str] = "min(xi[1:I])"
     has_glm: ClassVar[bool] = True  # a user may load it, and R2jags does by default
 
     @cached_property
@@ -67,7 +78,12 @@ class Literal(Printer):
         return BugsPersons(self.population, self.use, self.size)
 
     def context(self) -> dict[str, Any]:
-        return super().context() | {"brackets": self.brackets, "chained": [], "persons": self.persons}
+        return super().context() | {
+            "brackets": self.brackets,
+            "chained": [],
+            "persons": self.persons,
+            "least": self.least,
+        }
 
     def on_power(self, prior: PowerPrior) -> tuple[float, Distribution]:
         """If x is half-t, x^-2 is gamma with a gamma rate (Wand et al. 2011). Both are conjugate."""
@@ -120,25 +136,43 @@ class Literal(Printer):
         return f"inprod({weights}, {self.of_person(part, name, f'1:{size}')})"
 
     def likelihood(self, part: Part, predictors: list[str]) -> dict[str, Any]:
+        if not part.is_observed:
+            chance = f"P_{part.name}[{self.cell}]"
+            return {
+                "likelihood": [
+                    f"logit({chance}) <- {predictors[0]}",
+                    f"{self.indicator(part)} ~ dbern({chance})",
+                ]
+            }
         self.use(part.name)
         lines = self.survival(part, *predictors) if part.censored else self.density(part, *predictors)
         return {"likelihood": lines}
+
+    def indicator(self, part: Part) -> str:
+        """Whether the part's cells are engaged."""
+        return self.of_person(part, ENGAGEMENT.outcome, self.of_cell(part, "item"))
+
+    def either(self, part: Part, engaged: str, guessed: str) -> str:
+        """The first expression; but in a mixture, whichever the cell's indicator picks."""
+        if not part.is_mixed:
+            return engaged
+        return f"{self.indicator(part)} * ({engaged}) + (1 - {self.indicator(part)}) * {guessed}"
 
     def density(self, part: Part, first: str, *others: str) -> list[str]:
         """OpenBUGS needs a distribution's arguments named."""
         y, j, head = part.name, self.cell, part.head
         cell, chance = f"{y}[{j}]", f"P_{y}[{j}]"
         match head:
-            case Bernoulli(link="logit"):
+            case Bernoulli(link="logit") if not part.is_mixed:
                 return [f"logit({chance}) <- {first}", f"{cell} ~ dbern({chance})"]
-            case Bernoulli():  # OpenBUGS crashes in the tails of probit on the left
-                return [f"{chance} <- phi({first})", f"{cell} ~ dbern({chance})"]
+            case Bernoulli(link=link):  # OpenBUGS crashes in the tails of probit on the left
+                return self._binary(part, f"{_INVERSE_LINKS[link]}({first})", "chance")
             case Asymptotes(link=link):
                 curve = f"{others[0]} + ({others[1]} - {others[0]}) * {_INVERSE_LINKS[link]}({first})"
-                return [f"{chance} <- {curve}", f"{cell} ~ dbern({chance})"]
+                return self._binary(part, curve, "chance")
             case Conjunctive():
                 product = " * ".join(f"pow(ilogit({x}), {q})" for x, q in head.parts((first, *others)))
-                return [f"{chance} <- {product}", f"{cell} ~ dbern({chance})"]
+                return self._binary(part, product, "chance")
             case Binomial(trials=trials) if self.has_glm and glm_approximates(head):
                 return [f"{chance} <- 1 * ilogit({first})  {_NO_LINK}", f"{cell} ~ dbin({chance}, {trials})"]
             case Poisson() if self.has_glm and glm_approximates(head):
@@ -155,7 +189,7 @@ class Literal(Printer):
                     for node, offset in zip(above[1:], others, strict=False)
                 ]
                 return lines + self._categorical(
-                    y, [self.difference.format(*pair) for pair in pairwise(above)]
+                    part, [self.difference.format(*pair) for pair in pairwise(above)]
                 )
             case Softmax():
                 odds = [f"odds_{y}[{j}, {step + 1}]" for step in range(len(others) + 1)]
@@ -163,9 +197,20 @@ class Literal(Printer):
                     f"{node} <- exp({logit})" for node, logit in zip(odds, (first, *others), strict=True)
                 ]
                 lines.append(f"total_{y}[{j}] <- 1 + {' + '.join(odds)}")
-                return lines + self._categorical(y, [f"{each} / total_{y}[{j}]" for each in ("1", *odds)])
+                return lines + self._categorical(part, [f"{each} / total_{y}[{j}]" for each in ("1", *odds)])
             case Gaussian():
-                return [f"mean_{y}[{j}] <- {first}", f"{cell} ~ dnorm(mean_{y}[{j}], {others[0]})"]
+                lines, precision = [f"mean_{y}[{j}] <- {self.either(part, first, 'mu_rapid')}"], others[0]
+                if part.is_mixed or not isinstance(head.precision, Item):
+                    lines.append(f"precision_{y}[{j}] <- {self.either(part, precision, 'sd_rapid_inv2')}")
+                    precision = f"precision_{y}[{j}]"
+                return [*lines, f"{cell} ~ dnorm(mean_{y}[{j}], {precision})"]
+            case Weibull() | GammaTime() if part.is_mixed:
+                density = self.either(part, f"engaged_{y}[{j}]", f"guessed_{y}[{j}]")
+                return [
+                    *log_densities(part, j, first, others[0]),
+                    f"cost_{y}[{j}] <- {ZEROS_OFFSET} - ({density})",
+                    f"{self.of_cell(part, 'zero')} ~ dpois(cost_{y}[{j}])  # the zeros trick",
+                ]
             case Weibull():
                 return [
                     f"rate_{y}[{j}] <- exp(-{others[0]} * ({first}))",
@@ -177,19 +222,48 @@ class Literal(Printer):
 
     def survival(self, part: Part, location: str, spread: str) -> list[str]:
         """A censored time is an observed 1. Every dialect reads that, and counts it in the deviance."""
-        y, j = part.name, self.cell
-        ratio = f"ratio_{y}[{j}]"
+        ratio = f"ratio_{part.name}[{self.cell}]"
         chances: dict[type, str] = {
             Gaussian: f"phi(sqrt({spread}) * ({location} - log({number(part.limit)})))",
             Weibull: f"exp(-pow({ratio}, {spread}))",
             GammaTime: "1 - " + self.gamma_cdf.format(x=ratio, shape=spread),
         }
         lines = [f"{ratio} <- {number(part.limit)} / exp({location})"] if part.in_seconds else []
-        return [*lines, f"P_{y}[{j}] <- {chances[type(part.head)]}", f"{y}[{j}] ~ dbern(P_{y}[{j}])"]
+        return lines + self._binary(part, chances[type(part.head)], guessed_survival(part))
 
-    def _categorical(self, y: str, chances: list[str]) -> list[str]:
-        lines = [f"P_{y}[{self.cell}, {k}] <- {chance}" for k, chance in enumerate(chances, 1)]
+    def _binary(self, part: Part, engaged: str, guessed: str) -> list[str]:
+        chance = f"P_{part.name}[{self.cell}]"
+        return [
+            f"{chance} <- {self.either(part, engaged, guessed)}",
+            f"{part.name}[{self.cell}] ~ dbern({chance})",
+        ]
+
+    def _categorical(self, part: Part, chances: list[str]) -> list[str]:
+        y, pairs = part.name, zip(chances, guessed_chances(len(chances) - 1), strict=True)
+        lines = [f"P_{y}[{self.cell}, {k}] <- {self.either(part, *pair)}" for k, pair in enumerate(pairs, 1)]
         return [*lines, f"{y}[{self.cell}] ~ dcat(P_{y}[{self.cell}, 1:{len(chances)}])"]
+
+    @property
+    def _by_zeros(self) -> list[Part]:
+        return [part for part in self.parts if part.is_mixed and part.in_seconds and not part.censored]
+
+    @property
+    def observed(self) -> list[str]:
+        by_zeros = [part.name for part in self._by_zeros]
+        return [f"{name}_zero" if name in by_zeros else name for name in super().observed]
+
+    def offered(self) -> dict[str, Any]:
+        zeros = {f"{part.name}_zero": np.zeros(len(part.cells(self.design)), int) for part in self._by_zeros}
+        return super().offered() | zeros
+
+    def extra_deviance(self, draw: Mapping[str, np.ndarray]) -> float:
+        if not self.model.side(ENGAGEMENT):
+            return super().extra_deviance(draw)
+        offsets = ZEROS_OFFSET * sum(len(part.cells(self.design)) for part in self._by_zeros)
+        return 2 * offsets + given_indicators(self.design, draw)[0]
+
+    def deviance_error(self, draw: Mapping[str, np.ndarray]) -> float:
+        return given_indicators(self.design, draw)[1] if self.model.side(ENGAGEMENT) else 0
 
     def inits(self, start: Start) -> dict[str, np.ndarray]:
         population = self.population
@@ -215,13 +289,16 @@ class Literal(Printer):
             node, _, prior = self.sampled(name)
             if isinstance(prior, HalfT) and node in values:
                 values[f"{node}_rate"] = np.asarray(prior.df / (2 * values[node]))
-        return values
+        return values | (
+            {ENGAGEMENT.outcome: indicator_inits(self.design)} if self.model.side(ENGAGEMENT) else {}
+        )
 
 
 class OpenBugs(Literal):
     """This prints the literal form for OpenBUGS."""
 
     gamma_cdf = "gammap({shape}, {x})"
+    least = "ranked(xi[1:I], 1)"
     difference = "max(1.0E-12, {} - {})"  # it crashes on a category whose probability rounds to zero
     has_glm = False
 

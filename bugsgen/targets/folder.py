@@ -40,7 +40,7 @@ def write_folder(folder: Path, design: Design, to: str, tuned: bool, keys: Sampl
         "seed": seed,
         "seeds": [start.seed for start in chain_starts],
         "monitored": [*saved, *printer.bookkeeping],
-        "outcomes": [part.name for part in printer.parts],
+        "outcomes": printer.observed,
     }
     texts = {
         target.code_file: printer.code(),

@@ -11,6 +11,7 @@ from bugsgen.errors import ModelError, listing
 from bugsgen.language.keys import override
 from bugsgen.likelihood.identification import check_priors
 from bugsgen.likelihood.preparation import design_for
+from bugsgen.model.block import unsettled_advice
 from bugsgen.model.layout import Layout
 from bugsgen.model.model import Model
 from bugsgen.targets.folder import write_folder
@@ -35,14 +36,9 @@ def generate(
     """
     printer, settings = printer_for(to, tuned), override(model.sample, keys)
     refuse_survey(data.keys if isinstance(data, Data) and data.survey else model.data, "generated code")
-    uncounted = [
-        block
-        for side in model.sides
-        for block in side.blocks
-        if block.has_categories and "categories" not in block.options
-    ]
+    unsettled = [block for side in model.sides for block in side.blocks if block.unsettled]
     unordered = model.occasions if model.occasions and not model.occasions.levels else None
-    reads_data = tuned or uncounted or unordered or model.all_cell_terms
+    reads_data = tuned or unsettled or unordered or model.all_cell_terms
     given = [
         key for key, value in (keys | {"data": None if reads_data else data}).items() if value is not None
     ]
@@ -54,9 +50,8 @@ def generate(
         )
     has_data = data is not None or model.data.file or model.data.time_file
     if output is None and not (reads_data and has_data):
-        if uncounted:
-            cause = "without data, state the number of categories, as in categories=4"
-            raise ModelError(cause, uncounted[0].place)
+        if unsettled:
+            raise ModelError(f"without data, {unsettled_advice(unsettled[0])}", unsettled[0].place)
         if unordered:
             raise ModelError("without data, list the occasions, as in levels = [1, 2, 3]", unordered.place)
         for term in (term for term in model.all_cell_terms if not term.levels and term.centre is None):

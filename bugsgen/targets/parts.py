@@ -1,29 +1,52 @@
-"""A block's cells as the tools take them: whole, censored, or step by step."""
+"""A formula's cells as the tools take them: whole, censored, or step by step."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from bugsgen.data.dataset import Cells
 from bugsgen.likelihood.design import Design
+from bugsgen.likelihood.rows import cells_for
 from bugsgen.model.block import Block
+from bugsgen.model.expressions import Datum, Expression, Leaf, Outcome, leaves
+from bugsgen.model.family import ENGAGEMENT
+from bugsgen.model.formula import Formula, formulas
 from bugsgen.model.head import Head
+from bugsgen.model.layout import Layout
 from bugsgen.model.response_heads import Bernoulli, Cumulative, Sequential, Softmax
 from bugsgen.model.side import Side
-from bugsgen.model.time_heads import GammaTime, Weibull
+from bugsgen.model.time_heads import BoxCox, GammaTime, Weibull
 
 
 @dataclass(frozen=True)
 class Part:
-    """A part is the cells of a block that one statement of generated code covers."""
+    """A part is the cells of a formula that one statement of generated code covers."""
 
     name: str
-    side: Side
-    block: Block
+    formula: Formula
+    members: np.ndarray  # its items
     head: Head
     censored: bool = False
     step: int | None = None  # the cells that tried this step, from 0, and whether they passed it
+
+    @property
+    def side(self) -> Side:
+        return self.formula.side
+
+    @property
+    def block(self) -> Block:
+        return self.formula.block
+
+    @property
+    def is_mixed(self) -> bool:
+        """Whether each of its cells may be a guess."""
+        return self.formula.model.is_mixed(self.side)
+
+    @property
+    def is_observed(self) -> bool:
+        return self.side.role != ENGAGEMENT
 
     @property
     def in_seconds(self) -> bool:
@@ -34,16 +57,24 @@ class Part:
     def limit(self) -> float:
         return self.block.options["limit"]
 
+    @cached_property
+    def predictors(self) -> list[Expression]:
+        return self.formula.predictors_of(self.head)
+
+    @cached_property
+    def leaves(self) -> list[Leaf]:
+        return list(dict.fromkeys(leaf for each in self.predictors for leaf in leaves(each)))
+
+    @property
+    def columns(self) -> list[str]:
+        """The keys of the data that its cells read."""
+        return sorted(leaf.key for leaf in self.leaves if isinstance(leaf, Datum))
+
     def cells(self, design: Design) -> Cells:
-        """With the outcomes that the tools take, and the design matrix as the columns x1, x2 and so on."""
-        data, columns = design.data, enumerate(design.cell_columns(self.side), 1)
-        cells = replace(
-            data.cells[self.side.role.name], columns={f"x{number}": each for number, each in columns}
-        )
-        members = self.side.members(data.items)[self.side.blocks.index(self.block)]
-        cells = cells.select(
-            np.isin(cells.item, members) & ((cells.value >= self.block.log_limit) == self.censored)
-        )
+        """With the outcomes that the tools take, and those data as columns."""
+        cells = cells_for(self.formula, self.leaves, design.data)
+        is_over = cells.value >= self.block.log_limit
+        cells = cells.select(np.isin(cells.item, self.members) & (is_over == self.censored))
         outcome = self.block.outcome(cells.value)
         if self.step is not None:
             return replace(cells, value=(outcome > self.step).astype(int)).select(outcome >= self.step)
@@ -57,15 +88,23 @@ class Part:
         return replace(cells, value=outcome)
 
 
-def parts_of(side: Side) -> Iterator[Part]:
-    for number, block in enumerate(side.blocks, 1):
-        head, suffix = block.head, str(number) if number > 1 else ""
-        whole = Part(side.role.outcome + suffix, side, block, head)
+def parts_of(layout: Layout, side: Side) -> Iterator[Part]:
+    if side.role == ENGAGEMENT:  # the tools mix each response and each time by itself
+        (block,) = side.blocks
+        yield Part(
+            side.role.outcome, Formula(layout.model, side, block), np.arange(len(layout.items)), block.head
+        )
+        return
+    for number, (formula, members) in enumerate(formulas(layout.model, side, layout.items), 1):
+        head, suffix = formula.head, str(number) if number > 1 else ""
+        if isinstance(head, BoxCox):
+            head = head.as_normal(Outcome(side.role), *head.predictors)
+        whole = Part(side.role.outcome + suffix, formula, members, head)
         if isinstance(head, Sequential):  # as right-or-wrong steps, which every tool samples best
             for step, offset in enumerate(head.offsets):
                 passing = Bernoulli(head.linear + offset, head.link)
-                yield Part(f"{whole.name}_step{step + 1}", side, block, passing, step=step)
+                yield replace(whole, name=f"{whole.name}_step{step + 1}", head=passing, step=step)
         else:
             yield replace(whole, name=f"Time{suffix}") if whole.in_seconds else whole
-        if "limit" in block.options:
+        if "limit" in formula.block.options:
             yield replace(whole, name=f"Over{suffix}", censored=True)

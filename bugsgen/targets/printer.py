@@ -10,10 +10,21 @@ import numpy as np
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.starts import Start
 from bugsgen.model.arrays import Values
-from bugsgen.model.expressions import Column, Effect, Item, Leaf, Loading, Trait, write
+from bugsgen.model.expressions import Datum, Effect, Item, Leaf, Loading, Symbol, Trait, write
 from bugsgen.model.layout import Layout
 from bugsgen.model.model import Model
-from bugsgen.model.priors import PER_SD, Beta, Gamma, HalfT, LogNormal, Normal, PowerPrior, stated, unit_of
+from bugsgen.model.priors import (
+    LEAD,
+    PER_SD,
+    Beta,
+    Gamma,
+    HalfT,
+    LogNormal,
+    Normal,
+    PowerPrior,
+    stated,
+    unit_of,
+)
 from bugsgen.model.side import Side
 from bugsgen.model.variable import Variable
 from bugsgen.rendering import number, render
@@ -32,7 +43,7 @@ class Printer(ABC):
     """
 
     template: ClassVar[str]
-    times: ClassVar[str] = "*"  # the product of two cells' values
+    dot: ClassVar[str] = ""  # what marks a product or a quotient of two cells' values
     error_power: ClassVar[float] = 1  # of its SD, that a normal distribution takes
 
     def __init__(self, subject: Model | Design) -> None:
@@ -76,7 +87,7 @@ class Printer(ABC):
     @cached_property
     def parts(self) -> list[Part]:
         """An empty one is left out, since the tools cannot read an empty array."""
-        parts = [part for side in self.model.sides for part in parts_of(side)]
+        parts = [part for side in self.model.sides for part in parts_of(self.layout, side)]
         return [part for part in parts if not self.design or len(part.cells(self.design))]
 
     @cached_property
@@ -112,7 +123,7 @@ class Printer(ABC):
             "locations": [
                 {
                     "name": name,
-                    "meaning": side.role.location.meaning,
+                    "meaning": side.parameters[name].meaning,
                     "covariates": self.size(f"{name}_covariate") if name in model.regressions else None,
                     "position": model.hierarchy.index(name) + 1 if name in model.hierarchy else None,
                     "raw": self.raw_name(name),
@@ -138,20 +149,20 @@ class Printer(ABC):
         def spell(leaf: Leaf) -> str:
             if isinstance(leaf, Trait):
                 return self.trait(part, (leaf.side and self.model.side(leaf.side)) or part.side, leaf)
-            if isinstance(leaf, Column):
-                return self.of_cell(part, f"x{leaf.number}")
+            if isinstance(leaf, Datum):
+                return self.of_cell(part, leaf.key)
             if isinstance(leaf, Effect):
-                return self.shared(part, f"beta_{part.side.role.name}", leaf.number)
+                return self.shared(part, f"beta_{(leaf.side or part.side.role).name}", leaf.number)
             if isinstance(leaf, Loading):
-                return self.entry(part, self.use(f"q_{part.side.role.trait}"), leaf.dimension)
+                return self.entry(part, self.use(f"q_{(leaf.side or part.side.role).trait}"), leaf.dimension)
+            assert not isinstance(leaf, Symbol)
             name = leaf.parameter.name
             look_up = self.shared if leaf.parameter.shared else self.entry
             text = look_up(part, power_node(name, leaf.power), leaf.column)
             return f"({text} + {self.shifted(part, f'dif_{name}')})" if name in self.model.dif else text
 
-        predictors = [write(each, spell, self.times) for each in self.model.predictors(part.side, part.head)]
-        equation = part.block.equation(self.model.predictors(part.side, part.block.head))
-        return {"name": part.name, "equation": equation, **self.likelihood(part, predictors)}
+        predictors = [write(each, spell, self.dot) for each in part.predictors]
+        return {"name": part.name, "equation": part.formula.equation, **self.likelihood(part, predictors)}
 
     def sampled(self, name: str) -> tuple[str, float, Distribution]:
         """The node that has a variable's prior, the power of the variable that it is, and that prior."""
@@ -159,8 +170,12 @@ class Printer(ABC):
         if unit_of(prior) == PER_SD:
             return f"{name}_per_sd", 1, prior
         power, prior = self.on_power(prior) if isinstance(prior, PowerPrior) else (1, prior)
-        node = power_node(name, power)
+        node = power_node(self.stem(name), power)
         return node if self.independent[name].free.all() else f"{node}_free", power, prior
+
+    def stem(self, name: str) -> str:
+        """The node that a variable's prior is about: the variable itself, or its lead."""
+        return f"{name}_{LEAD}" if name in self.layout.leading else name
 
     def on_power(self, prior: PowerPrior) -> tuple[float, Distribution]:
         """The power of a positive parameter that this dialect samples, with the distribution to print."""
@@ -169,22 +184,25 @@ class Printer(ABC):
     def variable_context(self, name: str, variable: Variable) -> dict[str, Any]:
         """A variable with constants is looked up in a pool: its free values, and then those."""
         node, power, prior = self.sampled(name)
-        leaves = [leaf for part in self.parts for leaf in part.block.leaves if isinstance(leaf, Item)]
+        leaves = [leaf for part in self.parts for leaf in part.leaves if isinstance(leaf, Item)]
         needed = {1.0} | {leaf.power for leaf in leaves if leaf.parameter.name == name}
         needed |= {self.error_power} if name in self.population.parameters_of("sigma") else set()
         pooled = not variable.free.all()
         source, base = (name, 1.0) if pooled else (node, power)
         return {
-            "name": name,
+            "name": (stem := self.stem(name)),
+            "stated": stated(name, self.model.priors[name]),
+            "leads": name if stem != name else None,
+            "constant": number(variable.fixed.item()) if pooled and not variable.dims else None,
             "sizes": [self.size(dim) for dim in variable.dims],
             "node": node if variable.free.any() else None,
             "distribution": self.distribution(prior),
             "bounds": self.model.priors[name].bounds,
-            "pooled": pooled,
+            "pooled": pooled and bool(variable.dims),
             "per_sd": unit_of(prior) == PER_SD,
             "root": number(1 / power) if power != 1 else None,
             "source": source,
-            "derived": [(power_node(name, other), number(other / base)) for other in sorted(needed - {base})],
+            "derived": [(power_node(stem, other), number(other / base)) for other in sorted(needed - {base})],
         }
 
     def data(self) -> Values:
@@ -208,7 +226,8 @@ class Printer(ABC):
                 f"{name}_person": cells.person + 1,
                 f"{name}_item": cells.item + 1,
             }
-            values |= {f"{name}_group": design.group[cells.person] + 1, name: cells.value}
+            values |= {f"{name}_group": design.group[cells.person] + 1}
+            values |= {name: cells.value} if part.is_observed else {}
             values |= {f"{name}_{column}": each for column, each in cells.columns.items()}
             if cells.occasion is not None:
                 values |= {
@@ -242,7 +261,7 @@ class Printer(ABC):
         for name, variable in self.independent.items():
             node, power, prior = self.sampled(name)
             if variable.free.any():
-                value = start.values[name].reshape(variable.free.shape) * (
+                value = start.values[self.stem(name)].reshape(variable.free.shape) * (
                     self.design.covariate_sd(name) if unit_of(prior) == PER_SD else 1
                 )
                 values[node] = np.asarray((value if variable.free.all() else value[variable.free]) ** power)
@@ -259,6 +278,15 @@ class Printer(ABC):
         constant = {name for name, variable in self.layout.partly_free.items() if not variable.free.any()}
         shapes = self.design.shapes | {name: each.free.shape for name, each in self.independent.items()}
         return {name: shape for name, shape in shapes.items() if name not in constant}
+
+    @property
+    def observed(self) -> list[str]:
+        """The observed stochastic nodes."""
+        return [part.name for part in self.parts if part.is_observed]
+
+    def deviance_error(self, draw: Mapping[str, np.ndarray]) -> float:
+        """How far the tool's deviance may lie from ours and the extra, for what a run does not save."""
+        return 0
 
     @property
     def bookkeeping(self) -> list[str]:

@@ -8,7 +8,8 @@ import numpy as np
 
 from bugsgen.likelihood.starts import Start
 from bugsgen.model.arrays import Values
-from bugsgen.model.expressions import Trait
+from bugsgen.model.expressions import Number, Trait
+from bugsgen.model.family import ENGAGEMENT
 from bugsgen.model.priors import Beta, Gamma, HalfT, HuangWand, InverseWishart, Normal, spell
 from bugsgen.model.response_heads import (
     Asymptotes,
@@ -71,11 +72,23 @@ def _distribution(part: Part, first: str, *others: str) -> tuple[str, str]:
     raise NotImplementedError(type(head).__name__)
 
 
+def _guessed(part: Part) -> str:
+    """The log density of cell j if it is a guess."""
+    cell = f"{part.name}[j]"
+    if part.censored:
+        return f"normal_lcdf(mu_rapid | log({number(part.limit)}), sd_rapid)"
+    if not part.head.discrete:
+        return f"{'lognormal' if part.in_seconds else 'normal'}_lpdf({cell} | mu_rapid, sd_rapid)"
+    if isinstance(part.head, Cumulative | Softmax):
+        return f"lmultiply({cell} - 1, chance) + lmultiply({cell} <= {part.head.top}, 1 - chance)"
+    return f"bernoulli_lpmf({cell} | chance)"
+
+
 class Stan(Printer):
     """This prints Stan code, whose blocks declare the data and functions that the cells have used."""
 
     template = "model.stan.j2"
-    times = ".*"
+    dot = "."
 
     def context(self) -> dict[str, Any]:
         priors = self.model.priors
@@ -131,31 +144,47 @@ class Stan(Printer):
         return f"to_vector({name} * {weights}')[{self.use(f'{part.name}_cell')}]"
 
     def likelihood(self, part: Part, predictors: list[str]) -> dict[str, Any]:
-        (distribution, arguments), name = _distribution(part, *predictors), part.name
-        self.use(distribution)
-        terms = self.model.cell_terms(part.side)
-        columns = [self.of_cell(part, f"x{at + 1}") for at in range(sum(len(term.labels) for term in terms))]
-        if part.censored:
-            limit = number(part.limit) if part.in_seconds else f"log({number(part.limit)})"
-            return {
-                "columns": columns,
-                "declaration": None,
-                "term": f"{distribution}_lccdf({limit} | {arguments})",
-            }
-        kind, suffix = (
-            (f"array[N_{name}] int", "lpmf") if part.head.discrete else (f"vector[N_{name}]", "lpdf")
+        name, kind = (
+            part.name,
+            f"array[N_{part.name}] int" if part.head.discrete else f"vector[N_{part.name}]",
         )
-        return {
-            "columns": columns,
-            "declaration": f"{kind} {name}",
-            "term": f"{distribution}_{suffix}({name} | {arguments})",
+        context = {
+            "columns": [self.of_cell(part, key) for key in part.columns],
+            "declaration": f"{kind} {name}" if part.is_observed and not part.censored else None,
+            "is_mixed": part.is_mixed,
+            "term": None,
+        }
+        if not part.is_observed:
+            return context | {"log_odds": predictors[0]}
+        if not part.is_mixed:
+            return context | {"term": self._term(part, name, predictors)}
+        # The functions for categories take only arrays.
+        at = "[j:j]" if isinstance(part.head, Cumulative | Softmax) else "[j]"
+        arguments = [f"argument{number}{at}" for number in range(1, len(predictors) + 1)]
+        return context | {
+            "arguments": [
+                f"rep_vector({text}, N_{name})" if isinstance(predictor, Number) else text
+                for predictor, text in zip(part.predictors, predictors, strict=True)
+            ],
+            "engaged": self._term(part, name + at, arguments),
+            "guessed": _guessed(part),
         }
 
+    def _term(self, part: Part, outcome: str, predictors: list[str]) -> str:
+        distribution, arguments = _distribution(part, *predictors)
+        self.use(distribution)
+        if part.censored:
+            limit = number(part.limit) if part.in_seconds else f"log({number(part.limit)})"
+            return f"{distribution}_lccdf({limit} | {arguments})"
+        return f"{distribution}_{'lpmf' if part.head.discrete else 'lpdf'}({outcome} | {arguments})"
+
     def offered(self) -> dict[str, Any]:
-        return {
-            name: value.ravel("F") if name.endswith("_at") else value
-            for name, value in super().offered().items()
-        }
+        values, data = super().offered(), self.design.data
+        for part in (part for part in self.parts if part.is_mixed):
+            values[f"{part.name}_in_E"] = (
+                data.matches(part.cells(self.design), data.cells[ENGAGEMENT.name]) + 1
+            )
+        return {name: value.ravel("F") if name.endswith("_at") else value for name, value in values.items()}
 
     def saved(self) -> dict[str, tuple[int, ...]]:
         """A variable of persons on occasions has a row for each sitting."""

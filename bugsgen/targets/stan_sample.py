@@ -36,6 +36,7 @@ class StanSample:
             name: side
             for name in layout.model.hierarchy
             if len((side := layout.model.located[name]).blocks) == 1
+            and name == side.role.location.name
             and layout.item_variables[name].free.all()
         }
 
@@ -60,12 +61,17 @@ class StanSample:
 
     @property
     def _speeds_first(self) -> np.ndarray:
-        return np.roll(np.arange(self.order), self.speeds)
+        speeds = [self.population.positions(side) for side in self.population.sides if side.role == TIME]
+        return np.argsort(~np.isin(np.arange(self.order), speeds if self.speeds else []), kind="stable")
 
     def _departures(self, side: Side) -> str:
         if not self.speeds:
             return f"z * L_person[{self._span(side)}]'"
-        return "raw_tau" if side.role == TIME else f"{self.use('given_first')}(raw_tau, z, L_speeds_first)"
+        if side.role == TIME:
+            return "raw_tau"
+        at = np.argsort(self._speeds_first)[self.population.positions(side)] - self.speeds + 1
+        columns = f"[:, {at[0]}:{at[-1]}]" if len(at) < self.order - self.speeds else ""
+        return f"{self.use('given_first')}(raw_tau, z, L_speeds_first){columns}"
 
     def _effect_of_mean(self, side: Side) -> str:
         slopes = side.blocks[0].traits[0].slopes

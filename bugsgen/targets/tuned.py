@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from bugsgen.likelihood.starts import Start
+from bugsgen.model.block import Block
 from bugsgen.model.expressions import Trait
-from bugsgen.model.head import Head
-from bugsgen.model.priors import HalfT, Normal, spell
-from bugsgen.model.response_heads import Asymptotes, Conjunctive, Cumulative, Softmax
+from bugsgen.model.priors import HalfT, LogNormal, Normal, spell
+from bugsgen.model.response_heads import Asymptotes, Bernoulli, Conjunctive, Cumulative, Softmax
 from bugsgen.model.side import Side
 from bugsgen.model.structure import Latent
 from bugsgen.model.time_heads import GammaTime, Weibull
 from bugsgen.model.variable import Variable
+from bugsgen.rendering import number
 from bugsgen.targets.bugs import Literal, glm_approximates, precision
 from bugsgen.targets.centring import non_centred
 from bugsgen.targets.parts import Part
@@ -22,10 +23,9 @@ from bugsgen.targets.parts import Part
 _ROW = 1000  # cells
 
 
-def _is_outside_glm(head: Head) -> bool:
-    return isinstance(head, Asymptotes | Conjunctive | Softmax | Weibull | GammaTime) or glm_approximates(
-        head
-    )
+def _is_outside_glm(block: Block) -> bool:
+    is_curved = isinstance(block.head, Asymptotes | Conjunctive | Softmax | Weibull | GammaTime)
+    return is_curved or block.has_parts or glm_approximates(block.head)
 
 
 def _sums(q: np.ndarray) -> list[tuple[float, ...]]:
@@ -46,7 +46,7 @@ class Tuned(Literal):
 
     @property
     def _is_all_in_glm(self) -> bool:
-        return not any(_is_outside_glm(block.head) for side in self.model.sides for block in side.blocks)
+        return not any(_is_outside_glm(block) for side in self.model.sides for block in side.blocks)
 
     @cached_property
     def non_centred(self) -> list[int]:
@@ -66,6 +66,16 @@ class Tuned(Literal):
         }
         return half_t if self._is_all_in_glm else {}
 
+    @cached_property
+    def loose(self) -> dict[str, LogNormal]:
+        """The variables whose lead is lognormal, with that prior. An observed zero carries it."""
+        priors = {name: self.model.priors[name].sampled() for name in self.layout.leading}
+        return {
+            name: prior
+            for name, (power, prior) in priors.items()
+            if power == 1 and isinstance(prior, LogNormal)
+        }
+
     def variable_context(self, name: str, variable: Variable) -> dict[str, Any]:
         context = super().variable_context(name, variable)
         if prior := self.expanded.get(name):
@@ -74,6 +84,13 @@ class Tuned(Literal):
             persons = f"{self.use('group_size')}[i]" if self.model.groups else "N"
             context["derived"] = []
             context["expanded"] = {"scale": scale, "shape": prior.df / 2, "count": f"{count} * {persons}"}
+        if lead := self.loose.get(name):
+            # Without the lognormal's Jacobian, this mean gives the same density.
+            centre = float(spell(lead.mean - lead.variance))
+            context["loose"] = {
+                "centre": number(centre),
+                "precision": number(float(spell(1 / lead.variance))),
+            }
         return context
 
     @cached_property
@@ -84,7 +101,8 @@ class Tuned(Literal):
 
     @property
     def bookkeeping(self) -> list[str]:
-        return ["row_deviance"] * bool(self.non_centred) + [f"{name}_deviance" for name in self.expanded]
+        names = ["row"] * bool(self.non_centred) + ["lead"] * bool(self.loose) + list(self.expanded)
+        return [f"{name}_deviance" for name in names]
 
     @cached_property
     def swept(self) -> dict[str, Side]:
@@ -92,9 +110,10 @@ class Tuned(Literal):
         return {
             name: side
             for name, side in self.model.located.items()
-            if any(_is_outside_glm(block.head) for block in side.blocks)
+            if any(_is_outside_glm(block) for block in side.blocks)
             and all(block.is_relative and block.traits == side.blocks[0].traits for block in side.blocks)
-            and not (side.structure or side.varying or self.model.is_read_by_others(side))
+            and not (side.structure or side.varying or self.model.is_named_by_others(side))
+            and name == side.role.location.name
             and name in self.model.hierarchy
             and self.raw_name(name) == name
         }
@@ -193,6 +212,13 @@ class Tuned(Literal):
 
     def density(self, part: Part, first: str, *others: str) -> list[str]:
         y, j = part.name, self.cell
+        # Given the indicators, glm takes these cells. A fixed chance may be 0, which has no link.
+        if part.is_mixed and isinstance(part.head, Bernoulli) and self.independent["chance"].free.all():
+            link = part.head.link
+            linear = self.either(part, first, f"{link}(chance)")
+            return [f"{link}(P_{y}[{j}]) <- {linear}", f"{y}[{j}] ~ dbern(P_{y}[{j}])"]
+        if part.is_mixed:
+            return super().density(part, first, *others)
         if isinstance(part.head, Softmax):  # JAGS normalises the odds itself
             odds = ["1", *(f"exp({logit})" for logit in (first, *others))]
             lines = [f"odds_{y}[{j}, {k}] <- {each}" for k, each in enumerate(odds, 1)]
@@ -207,6 +233,7 @@ class Tuned(Literal):
         values = {
             "zero_person": np.zeros((len(design.group), len(self.order))),
             "zero_item": np.zeros((len(self.layout.items), len(self.model.hierarchy))),
+            "zero_lead": np.zeros(()),
             "zero_row": np.zeros(design.shapes[self.population.matrix]),
             "trait_at": np.searchsorted(factors, self.order[: len(factors)]) + 1,
             "group_size": np.bincount(design.group),
@@ -219,7 +246,7 @@ class Tuned(Literal):
             values[f"{role.trait}_slot"] = np.argsort(-q, axis=1, kind="stable") + 1
         offered = super().offered()
         for part in self.parts:
-            name, kinds = part.name, ["person", "item", "group", "occasion", *part.cells(self.design).columns]
+            name, kinds = part.name, ["person", "item", "group", "occasion", "zero", *part.columns]
             starts = np.arange(0, offered[f"N_{name}"], _ROW)
             counts = np.diff(starts, append=offered[f"N_{name}"])
             values |= {f"R_{name}": np.array(len(counts)), f"N_{name}": counts}
@@ -237,6 +264,9 @@ class Tuned(Literal):
         if self.model.hierarchy:
             values |= self.covariance_inits("item", start.item_covariance)
         values |= self.location_inits(start) | self.independent_inits(start)
+        for name in self.loose:
+            del values[self.stem(name)]
+            values[name] = np.asarray(start.values[name])
         errors = self.population.errors(start.values, start.person)
         for name in self.expanded:
             del values[f"{name}_inv2_rate"]

@@ -15,7 +15,9 @@ from bugsgen.engines.nuts.job import tuning
 from bugsgen.engines.processes import InProcess
 from bugsgen.engines.progress import Stages
 from bugsgen.engines.running import Run, Subject
+from bugsgen.errors import ModelError
 from bugsgen.likelihood.design import Design
+from bugsgen.model.family import ENGAGEMENT
 from bugsgen.model.keys import SampleKeys
 
 if TYPE_CHECKING:
@@ -32,6 +34,11 @@ class MarginalRun:
     """
 
     def __init__(self, design: Design, keys: SampleKeys, *, literal: bool, progress: bool) -> None:
+        if side := design.model.side(ENGAGEMENT):
+            cause = (
+                "a mixture may have several modes, and the marginal engine looks at one; use --engine nuts"
+            )
+            raise ModelError(cause, side.blocks[0].place)
         self.design, self.keys, self.progress = design, keys, progress
         self.burnin, self.acceptances = tuning(design, keys, _WARM_UP, literal=literal)
         self.standard = standard_for(keys.engine, keys.ess)

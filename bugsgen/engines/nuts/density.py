@@ -49,10 +49,12 @@ class Density:
         first, *by_cohort = jnp.split(position, np.cumsum([self.space.size, *sizes[:-1]]))
         parameters, cohorts = Parameters(self.space, first), []
         log_prior = parameters.log_prior
-        for cohort, factors, z in zip(design.cohorts, parameters.covariances, by_cohort, strict=True):
+        parts = zip(design.cohorts, design.guide.cohorts, parameters.covariances, by_cohort, strict=True)
+        for cohort, rough, factors, z in parts:
             known = None if design.population.is_structured else factors.inverse_root
             persons = Persons(jnp, cohort, partition, parameters.values, known)
-            traits, log_jacobian = _traits(persons, z.reshape(partition.remaining, len(cohort.persons)))
+            guide = persons if rough is cohort else Persons(jnp, rough, partition, parameters.values, known)
+            traits, log_jacobian = _traits(guide, z.reshape(partition.remaining, len(cohort.persons)))
             cohorts.append((persons, traits))
             log_prior += log_jacobian
         return parameters.values, log_prior, cohorts

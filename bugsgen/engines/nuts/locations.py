@@ -41,7 +41,7 @@ class LocationEvidence:
         centres = [
             panel.approximation(jnp, values, covariance)[0]
             - self.role.direction * panel.rows.loadings(values) @ mean
-            - panel.mean_offset(values)
+            - panel.mean_offset(jnp, values)
             for panel in self.panels
         ]
         return self._by_item(jnp, centres)
@@ -50,8 +50,25 @@ class LocationEvidence:
         return errors + self.directions @ (self.stretch * (errors @ self.directions))
 
 
+class DependenceEvidence:
+    """This is the same for the items' dependence on time, from a start's rough estimates."""
+
+    def __init__(self, estimates: np.ndarray, informed: np.ndarray) -> None:
+        self.estimate, self.information = estimates[0], estimates[1] * informed
+
+    def centre(self, values: Values, covariance: Array, mean: Array) -> Array:
+        return self.estimate
+
+    def with_shared_error(self, errors: Array) -> Array:
+        return errors
+
+
 def locations(
-    evidence: list[LocationEvidence], centres: Array, expected: Array, precision: Array, errors: list[Array]
+    evidence: list[LocationEvidence | DependenceEvidence],
+    centres: Array,
+    expected: Array,
+    precision: Array,
+    errors: list[Array],
 ) -> tuple[Array, Array]:
     """The locations as (side, item) for standard normal `errors`, and the log Jacobian less a constant.
 

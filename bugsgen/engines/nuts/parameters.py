@@ -16,12 +16,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from bugsgen.engines.nuts.covariance import Covariance, unconstrain
-from bugsgen.engines.nuts.locations import LocationEvidence, locations
+from bugsgen.engines.nuts.locations import DependenceEvidence, LocationEvidence, locations
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.persons import Partition
 from bugsgen.likelihood.starts import Start
-from bugsgen.model.arrays import Array
-from bugsgen.model.priors import PER_SD, Normal, unit_of
+from bugsgen.model.arrays import Array, Values
+from bugsgen.model.dependence import DEPENDENCE
+from bugsgen.model.family import TIME
+from bugsgen.model.priors import LEAD, PER_SD, Normal, unit_of
 
 
 class Coordinates:
@@ -35,11 +37,16 @@ class Coordinates:
         self.factor_order = np.argsort(rank[design.population.factors])
         self.common_unit = self._common_unit()
         self.coefficients = {f"beta_{name}" for name in design.model.regressions}
-        self.evidence = {}
+        self.evidence: dict[str, LocationEvidence | DependenceEvidence] = {}
         for name in design.model.hierarchy:
+            if name == DEPENDENCE.name and guess.dependence is not None:
+                self.evidence[name] = DependenceEvidence(
+                    guess.dependence, design.layout.item_variables[name].free
+                )
+                continue
             at = design.population.positions(side := design.model.located[name])
             covariance = guess.person_covariance[np.ix_(at, at)]
-            self.evidence[name] = LocationEvidence(design, side, guess.values, covariance)
+            self.evidence[name] = LocationEvidence(design.guide, side, guess.values, covariance)
         self.shapes = {name: np.shape(value) for name, value in self._coordinates(guess).items()}
         self.size = sum(map(math.prod, self.shapes.values()))
 
@@ -87,6 +94,7 @@ class Coordinates:
             coordinates["Sigma_item"] = unconstrain(start.item_covariance)
         for name, variable in design.layout.independent.items():
             value = start.values[name] * (design.covariate_sd(name) if name in self.coefficients else 1)
+            value = start.values.get(f"{name}_{LEAD}", value)
             coordinates[name] = design.model.priors[name].unconstrain(value[variable.free])
         return coordinates | {name: rng.normal(0, 2, len(start.item)) for name in self.evidence}
 
@@ -161,33 +169,58 @@ class Parameters:
         design, model = self.design, self.model
         found = {name: design.item_means(self.values, name) for name in model.modelled}
         if model.hierarchy:
-            rows = self._hierarchy(jnp.stack([found[name] for name in model.hierarchy]))
-            found |= dict(zip(model.hierarchy, rows, strict=True))
-        for name in model.located:
-            variable = design.layout.item_variables[name]
+            found |= zip(model.hierarchy, self._hierarchy(found), strict=True)
+        self.values |= self._assembled(found)
+        for name in design.layout.leading:
+            self.values[name] = self.values[TIME.location.name].min() - self.values[name]
+
+    def _assembled(self, found: Values) -> dict[str, Array]:
+        """Every location, with the fixed values in their places."""
+        values = {}
+        for name in self.model.located:
+            variable = self.design.layout.item_variables[name]
             location = found.get(name, np.zeros(len(variable.free)))
-            self.values[name] = (
+            values[name] = (
                 location if variable.free.all() else variable.assemble(jnp, location[variable.free])
             )
+        return values
 
-    def _hierarchy(self, expected: Array) -> Array:
-        """Add Sigma_item, and give the locations that it covers, as (side, item) like `expected`."""
+    def _hierarchy(self, means: Values) -> Array:
+        """Add Sigma_item, and give the locations that it covers, as (side, item)."""
         evidence, item = self.space.evidence, Covariance(self.coordinates["Sigma_item"])
-        covariance, mean = self._sample_moments()
-        centres = []
-        for name, each in evidence.items():
-            at = self.population.positions(self.model.located[name])
-            centres.append(each.centre(self.values, covariance[np.ix_(at, at)], mean[at]))
-        errors = [self.coordinates[name] for name in evidence]
-        rows, log_jacobian = locations(
-            [*evidence.values()], jnp.stack(centres), expected, item.precision, errors
+        expected, errors = (
+            jnp.stack([means[name] for name in evidence]),
+            [self.coordinates[name] for name in evidence],
         )
+        centres = self._centres(means)
+        rows, log_jacobian = locations([*evidence.values()], centres, expected, item.precision, errors)
+        if (
+            (dependence := self.model.dependence)
+            and not dependence.is_centred
+            and DEPENDENCE.name in evidence
+        ):
+            # The easiness at one second moves with the item's own dependence. This shear keeps volumes.
+            information = np.array([each.information for each in evidence.values()])
+            moves = self._centres({**means, DEPENDENCE.name: rows[-1]}) - centres
+            rows += moves * information / (information + jnp.diag(item.precision)[:, None])
         centred, prior = rows - expected, self.model.priors["Sigma_item"]
         self.log_prior += log_jacobian + item.log_prior(prior, np.arange(len(evidence)))
         self.log_prior -= 0.5 * (centred * (item.precision @ centred)).sum()
         self.log_prior -= centred.shape[1] * item.half_log_determinant
         self.values["Sigma_item"] = item.matrix
         return rows
+
+    def _centres(self, guesses: Values) -> Array:
+        """What the cells imply for each location, given guesses at those that their offsets read."""
+        (covariance, mean), values, centres = (
+            self._sample_moments(),
+            self.values | self._assembled(guesses),
+            [],
+        )
+        for name, each in self.space.evidence.items():
+            at = self.population.positions(self.model.located[name])
+            centres.append(each.centre(values, covariance[np.ix_(at, at)], mean[at]))
+        return jnp.stack(centres)
 
     def _sample_moments(self) -> tuple[Array, Array]:
         """The person vector's covariance within groups, and its mean, over all persons."""
