@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from bugsgen.reporting.page import report
     from bugsgen.results import load_result, save_result
     from bugsgen.studies.folder import load_study
+    from bugsgen.studies.predictive import add_predictive
     from bugsgen.studies.running import study
     from bugsgen.studies.simulation import simulate
     from bugsgen.targets.generation import generate
@@ -39,6 +40,7 @@ _HOMES = {
     "Data": "data.dataset",
     "Model": "model.model",
     "add_log_likelihood": "analysis.marginal",
+    "add_predictive": "studies.predictive",
     "catalogue": "description",
     "check": "description",
     "collect": "engines.collecting",
@@ -70,6 +72,7 @@ __all__ = [
     "Model",
     "ModelError",
     "add_log_likelihood",
+    "add_predictive",
     "catalogue",
     "check",
     "collect",
@@ -95,7 +98,12 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'bugsgen' has no attribute '{name}'")
-    return getattr(import_module(f"bugsgen.{_HOMES[name]}"), name)
+    found = getattr(import_module(f"bugsgen.{_HOMES[name]}"), name)
+    if not isinstance(found, type):
+        found = import_module("bugsgen.arguments").with_checked_types(found)
+        found.__module__ = __name__  # where pickle looks for it
+    globals()[name] = found
+    return found
 
 
 def __dir__() -> list[str]:

@@ -1,7 +1,9 @@
 """The errors that users see, each with its place and cause."""
 
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bugsgen.model.place import Place
@@ -61,3 +63,8 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
         return f"unknown {kind} '{name}'; did you mean '{by_folded[nearest[0]]}'?"
     choices = f"choose from {listing(by_folded.values(), 16)}" if by_folded else "none is declared"
     return f"unknown {kind} '{name}'; {choices}"
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """A warning at the line of the caller's own code."""
+    warnings.warn(message, category, stacklevel=2, skip_file_prefixes=(str(Path(__file__).parent),))

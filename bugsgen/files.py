@@ -4,14 +4,13 @@ import gzip
 import hashlib
 import os
 import tempfile
-import warnings
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from bugsgen.errors import DataError
+from bugsgen.errors import DataError, warn
 from bugsgen.model.place import Place
 
 # In a folder, a line for each table or page that bugsgen wrote there: its SHA-256 and its name.
@@ -79,7 +78,7 @@ def set_edited_aside(paths: Iterable[Path]) -> None:
         if path.exists() and not _is_own(path):
             with suppress(FileNotFoundError):  # another process that shares the folder has moved it
                 aside = path.rename(free_name(path, "earlier"))
-                warnings.warn(f"{path} may have been edited, so it is kept as {aside.name}", stacklevel=3)
+                warn(f"{path} may have been edited, so it is kept as {aside.name}")
 
 
 def free_name(path: Path, mark: str) -> Path:

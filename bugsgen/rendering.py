@@ -26,6 +26,7 @@ def _environment() -> Environment:
         keep_trailing_newline=True,
     )
     environment.filters["number"] = number
+    environment.filters["stem"] = lambda label: label.partition("[")[0]
     return environment
 
 

@@ -183,7 +183,13 @@ def load_result(path: str | PathLike[str]) -> xr.DataTree:
 def opened(result: Result) -> Iterator[xr.DataTree]:
     """A result that was given as itself or as its file."""
     if isinstance(result, xr.DataTree):
+        if _FORMAT not in result.attrs:
+            raise DataError("bugsgen did not make this result, so it holds no model")
         yield result
+    elif not isinstance(result, str | PathLike):
+        raise DataError(
+            f"a result is what `fit` returns, or the path of its file; not {type(result).__name__}"
+        )
     else:
         with open_result(result) as saved:
             yield saved

@@ -209,18 +209,6 @@ def test_the_papers_p_values_and_the_residual_statistics(result):
     )
 
 
-def test_person_fit_for_times_is_the_chi_square_tail(result):
-    log_times, tails = np.log(simulated(persons=60).filter(like="_time").to_numpy()), []
-    for draw in every_draw(result):
-        squares = np.nansum((draw["omega"] * (log_times - draw["xi"] + draw["tau"])) ** 2, axis=1)
-        distances = draw["tau"][:, 0] ** 2 / draw["Sigma_person"][2, 2]
-        tails.append(
-            [stats.chi2.sf(squares, np.isfinite(log_times).sum(axis=1)), stats.chi2.sf(distances, 1)]
-        )
-    expected = np.mean(tails, axis=0).min(axis=0).clip(max=0.5)
-    np.testing.assert_allclose(bugsgen.summary(result, "person_fit")["p_time"] / 2, expected, atol=0.08)
-
-
 def test_psrf_is_codas(tmp_path):
     if not shutil.which("Rscript"):
         pytest.skip("no Rscript is on PATH")

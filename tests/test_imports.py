@@ -9,6 +9,7 @@ ORDER = [
         "model",
         "signals",
         "errors",
+        "arguments",
         "files",
         "rendering",
         "tables",

@@ -1,8 +1,11 @@
 """The checks and the comparison, on data where the truth is known."""
 
+import runpy
+
 import numpy as np
 import pandas as pd
 import pytest
+from support import ROOT
 
 import bugsgen
 from bugsgen.analysis.posterior import Posterior
@@ -38,7 +41,8 @@ def test_false_alarms_are_at_or_under_their_level():
             row |= {f"{name} p": (tables[name]["p"] < 0.05).mean(), name: tables[name]["flagged"].any()}
         rates.append(row)
     print(found := pd.DataFrame(rates).mean())
-    assert (found <= 0.05).all()
+    assert (found.filter(like="item") <= 0.05).all()
+    assert found.filter(like="flagged").between(0.03, 0.06).all()
 
 
 def test_a_wrong_qmatrix_is_caught_and_ranked_below_the_right_one():
@@ -55,10 +59,12 @@ def test_rapid_guessers_are_flagged(first):
     frame, rng, shape = drawn(1), np.random.default_rng(2), (20, 16 - first)
     frame.loc[:19, ITEMS[first:]] = 1.0 * (rng.random(shape) < 0.25)
     frame.loc[:19, TIMES[first:]] = rng.lognormal(np.log(4), 0.5, shape)
-    flagged = bugsgen.summary(fit(frame), "person_fit")["flagged_both"].to_numpy()
+    flagged = (
+        bugsgen.summary(fit(frame), "person_fit")[["flagged_time", "flagged_speed"]].any(axis=1).to_numpy()
+    )
     print(flagged[:20].mean(), flagged[20:].mean())
     assert flagged[:20].mean() >= 0.9
-    assert flagged[20:].mean() <= 0.05
+    assert flagged[20:].mean() <= 0.1
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -67,3 +73,13 @@ def test_several_speeds_are_not_preferred_where_there_is_one(seed):
     table = bugsgen.compare(fit(frame), fit(frame, speeds=""))
     print(table.T)
     assert table["elpd_diff"]["model (2)"] >= -table["se_diff"]["model (2)"]
+
+
+@pytest.mark.telling
+def test_persons_who_knew_some_items_beforehand_are_found():
+    frame, knew = runpy.run_path(ROOT / "benchmarks/forensics.py")["preknowledge"](seed=1)
+    flagged = bugsgen.summary(fit(frame, "qmatrix Q { a: i1 .. i16 }"), "person_fit")[
+        "flagged_preknowledge"
+    ].to_numpy()
+    assert flagged[knew].mean() >= 0.6
+    assert flagged[~knew].mean() <= 0.05

@@ -17,7 +17,7 @@ class CellSums:
     def __init__(self, data: Data, cells: Cells) -> None:
         self.cells, self.persons = cells, len(data.persons)
         self._shape = len(data.items), data.sitting_count
-        self.places = np.ravel_multi_index((cells.item, data.sittings(cells)), self._shape)
+        self.places = data.places(cells)
         self.counts = np.bincount(cells.item, minlength=len(data.items))
         self._firsts = np.searchsorted(cells.item, np.flatnonzero(self.counts))
 

@@ -24,11 +24,8 @@ def on_every_core[Task, Found](work: Callable[[Task], Found], tasks: Sequence[Ta
             return work(task)
 
     threads = min(len(tasks), max((each["num_threads"] for each in _libraries().info()), default=1))
-    if threads < 2:
-        yield from map(quietly, tasks)
-        return
-    with _libraries().limit(limits=1), ThreadPoolExecutor(threads) as pool:
-        yield from pool.map(quietly, tasks)
+    with _libraries().limit(limits=1), ThreadPoolExecutor(max(threads, 1)) as pool:  # idle ones would spin
+        yield from (pool.map if threads > 1 else map)(quietly, tasks)
 
 
 def cohorts_of(design: Design, nodes: int, seed: int) -> list[Seeded]:

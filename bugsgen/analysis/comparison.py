@@ -1,8 +1,7 @@
 """`compare`: fits of the same data, ranked by how well they predict a new person."""
 
-import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -14,35 +13,48 @@ import xarray as xr
 from bugsgen.analysis.criteria import criteria
 from bugsgen.analysis.marginal import leave_one_out
 from bugsgen.analysis.posterior import Posterior
-from bugsgen.errors import DataError
+from bugsgen.errors import DataError, warn
 from bugsgen.likelihood.design import Design
 from bugsgen.results import Result, opened
 
 LOO_DRAWS = 1000
 
 
-def compare(*results: Result | Sequence[Result]) -> pd.DataFrame:
-    """Rank fits by PSIS-LOO over persons with their traits integrated out, best first."""
+type Results = Result | Sequence[Result] | Mapping[str, Result]
+
+
+def compare(*results: Results, conditional: bool = False) -> pd.DataFrame:
+    """Rank fits by PSIS-LOO over persons with their traits integrated out, best first.
+
+    They come one by one, in a list, or in a dict by name. `conditional` adds the paper's AIC, BIC and DIC.
+    """
     with ExitStack() as stack:
-        return ranking(open_all(stack, results))
+        return ranking(open_all(stack, results), conditional=conditional)
 
 
-def open_all(stack: ExitStack, results: Sequence[Result | Sequence[Result]]) -> list[Posterior]:
-    """Results given one by one or in a list, each under a name of its own."""
-    given: list[Any] = [
-        each for entry in results for each in (entry if isinstance(entry, list | tuple) else [entry])
-    ]
+def open_all(stack: ExitStack, results: Sequence[Results]) -> list[Posterior]:
+    """Each result under a name of its own."""
+    given: list[tuple[Any, Any]] = []
+    for entry in results:
+        if isinstance(entry, Mapping) and not isinstance(entry, xr.DataTree):
+            given += entry.items()
+        else:
+            given += [(None, each) for each in (entry if isinstance(entry, list | tuple) else [entry])]
     if not given:
         raise DataError("no result is given")
-    posteriors = [Posterior(stack.enter_context(opened(each))) for each in given]
+    posteriors = [Posterior(stack.enter_context(opened(source))) for _, source in given]
+    for posterior, (name, _) in zip(posteriors, given, strict=True):
+        posterior.name = posterior.name if name is None else str(name)
     uses = Counter(posterior.name for posterior in posteriors)
-    for number, (posterior, source) in enumerate(zip(posteriors, given, strict=True), 1):
+    for number, (posterior, (_, source)) in enumerate(zip(posteriors, given, strict=True), 1):
         if uses[posterior.name] > 1:
             posterior.name += f" ({number if isinstance(source, xr.DataTree) else Path(source)})"
     return posteriors
 
 
-def ranking(posteriors: Sequence[Posterior], draws: int = LOO_DRAWS) -> pd.DataFrame:
+def ranking(
+    posteriors: Sequence[Posterior], draws: int = LOO_DRAWS, *, conditional: bool = False
+) -> pd.DataFrame:
     for other in posteriors[1:]:
         if cause := difference(posteriors[0].design, other.design):
             raise DataError(
@@ -52,7 +64,6 @@ def ranking(posteriors: Sequence[Posterior], draws: int = LOO_DRAWS) -> pd.DataF
     best, rows = max(loos, key=lambda loo: loo.pointwise.sum()), []
     for posterior, loo in zip(posteriors, loos, strict=True):
         gap, root = loo.pointwise - best.pointwise, np.sqrt(len(loo.pointwise))
-        paper = criteria(posterior)
         rows.append(
             {
                 "model": posterior.name,
@@ -63,20 +74,19 @@ def ranking(posteriors: Sequence[Posterior], draws: int = LOO_DRAWS) -> pd.DataF
                 "p_loo": loo.effective_parameters,
                 "high_pareto_k": loo.unreliable,
                 "integration_error": loo.integration_error,
-                **paper["value"].filter(like="conditional"),
-                "mcse_aic_bic": paper["mcse"]["conditional_aic"],
-                "mcse_dic": paper["mcse"]["conditional_dic"],
                 "converged": bool(posterior.result.attrs["converged"]),
             }
         )
+        if conditional:
+            paper = criteria(posterior)
+            rows[-1] |= dict(paper["value"].filter(like="conditional"))
+            rows[-1] |= {
+                "mcse_aic_bic": paper["mcse"]["conditional_aic"],
+                "mcse_dic": paper["mcse"]["conditional_dic"],
+            }
         if not rows[-1]["converged"]:
-            warnings.warn(f"'{posterior.name}' has not converged, so its rank is in doubt", stacklevel=3)
+            warn(f"'{posterior.name}' has not converged, so its rank is in doubt")
     return pd.DataFrame(rows).sort_values("elpd_loo", ascending=False, kind="stable").set_index("model")
-
-
-def halves(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A comparison as people read it: LOO, and the paper's indices."""
-    return table.loc[:, :"integration_error"], table.loc[:, "conditional_aic":]
 
 
 def difference(first: Design, second: Design) -> str:

@@ -1,6 +1,5 @@
 """Whether a posterior can be trusted: R-hat and effective sample size."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ from arviz_stats.base import array_stats
 
 from bugsgen.analysis.accuracy import Accuracy
 from bugsgen.analysis.parameters import scalar_parameters
-from bugsgen.errors import ConvergenceWarning
+from bugsgen.errors import ConvergenceWarning, warn
 
 FEWEST_DRAWS = 8
 _TAIL = 0.055  # of ArviZ's default 89% interval, so that `az.summary` shows the same tail ESS
@@ -177,5 +176,5 @@ def judge(result: xr.DataTree, standard: Standard, advice: str = "") -> xr.DataT
         sentences.append(f"Note: {advice}.")
     result.attrs.update(converged=int(converged), diagnosis=" ".join(sentences))  # netCDF has no bool
     if not converged:
-        warnings.warn(result.attrs["diagnosis"], ConvergenceWarning, stacklevel=3)
+        warn(result.attrs["diagnosis"], ConvergenceWarning)
     return result

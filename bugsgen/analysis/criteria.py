@@ -10,9 +10,10 @@ from bugsgen.analysis.posterior import Posterior
 _FEWEST_DRAWS, _CELL_DRAWS = 40, 2e8
 
 
-def criteria(posterior: Posterior) -> pd.DataFrame:
-    design, draws = posterior.design, posterior.draws(int(max(_FEWEST_DRAWS, _CELL_DRAWS / posterior.cells)))
-    deviance = np.reshape([design.deviance(draw, np.float32) for draw in draws], (posterior.chains, -1))
+def criteria(posterior: Posterior, cell_draws: float = _CELL_DRAWS) -> pd.DataFrame:
+    design, most = posterior.design, int(max(_FEWEST_DRAWS, cell_draws / posterior.cells))
+    found = posterior.over_draws("deviance", most, lambda draw, _: design.deviance(draw, np.float32))
+    deviance = np.reshape(list(found), (posterior.chains, -1))
     count, mean = len(free_parameters(posterior.result)[0]), deviance.mean()
     # Each criterion is the mean of a series, whose Monte Carlo error is therefore its own.
     series = {

@@ -1,11 +1,9 @@
 """Items that run against their dimension, as a miskeyed or reverse-worded one does."""
 
-import warnings
-
 import numpy as np
 import xarray as xr
 
-from bugsgen.errors import listing
+from bugsgen.errors import listing, warn
 from bugsgen.results import layout_of
 
 _SURE = 0.95
@@ -34,4 +32,4 @@ def reversed_items(result: xr.DataTree) -> list[str]:
 
 def warn_of_reversed_items(result: xr.DataTree) -> None:
     for note in reversed_items(result):
-        warnings.warn(note, stacklevel=3)
+        warn(note)

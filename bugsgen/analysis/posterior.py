@@ -1,10 +1,13 @@
 """A result's model, data and draws, read in chunks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
+from itertools import batched
 
 import numpy as np
 import xarray as xr
+from rich.console import Console
+from rich.progress import track
 
 from bugsgen.analysis.cohorts import cohorts_of, joined, on_every_core
 from bugsgen.likelihood.conditionals import Conditionals
@@ -15,6 +18,7 @@ from bugsgen.results import design_of
 _FEWEST_FOR_LOO = 50
 _CHUNK_NUMBERS = 2**22
 _NODES_OF_A_DRAW = 4
+_CELLS_AT_ONCE = 2e7
 
 
 class Posterior:
@@ -38,7 +42,7 @@ class Posterior:
 
     @property
     def cells(self) -> int:
-        return sum(map(len, self.design.data.cells.values()))
+        return sum(map(len, self.design.data.observed.values()))
 
     @property
     def can_be_compared(self) -> bool:
@@ -53,6 +57,25 @@ class Posterior:
         if persons and not self.has_person_draws:
             return self._with_persons(self._stored(most, persons=False))
         return self._stored(most, persons=persons)
+
+    def over_draws[Found](
+        self, title: str, most: int, work: Callable[[Values, np.random.Generator], Found]
+    ) -> Iterator[Found]:
+        """What some work on all cells finds under about so many draws. It shows its progress."""
+        size, total = int(np.clip(_CELLS_AT_ONCE / self.cells, 1, 32)), self.count(most)
+        found = (
+            each
+            for batch in batched(enumerate(self.draws(most)), size, strict=False)
+            for each in on_every_core(lambda pair: work(pair[1], np.random.default_rng(pair[0])), batch)
+        )
+        console = Console(stderr=True)
+        yield from track(
+            found, title, total, console=console, transient=True, disable=not console.is_terminal
+        )
+
+    def count(self, most: int | None) -> int:
+        """How many draws that thinning leaves."""
+        return self.chains * -(-self.length // self.stride(most))
 
     def _with_persons(self, draws: Iterator[Values]) -> Iterator[Values]:
         cohorts, means = cohorts_of(self.design, _NODES_OF_A_DRAW, self.seed), self.means

@@ -1,6 +1,5 @@
 """`translate`: BUGS code as JAGS code, or as a folder that JAGS runs."""
 
-import warnings
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 from bugsgen.bugs.program import Program
 from bugsgen.bugs.translation import Translation
 from bugsgen.bugs.values import Arrays, Given, listed, read_values
-from bugsgen.errors import DataWarning, ModelError, listing
+from bugsgen.errors import DataWarning, ModelError, listing, warn
 from bugsgen.files import read_text, write_own
 from bugsgen.language.syntax import Source
 from bugsgen.rendering import render
@@ -27,7 +26,7 @@ def translated(model: str | PathLike[str], data: Inputs) -> Translation:
     program = Program(source, {name for name, each in values.items() if not np.isnan(each).any()})
     # A misspelled name would turn an observed node into one that is only predicted.
     if unused := [name for name in values if name not in program.names]:
-        warnings.warn(f"the model does not use these data: {listing(unused)}", DataWarning, stacklevel=3)
+        warn(f"the model does not use these data: {listing(unused)}", DataWarning)
     return Translation(program, values)
 
 
@@ -35,7 +34,7 @@ def initial_values(translation: Translation, inits: Inputs) -> list[Arrays]:
     """Those of each file, or else of one chain."""
     stated = [read_values(each) for each in listed(inits)] or [{}]
     if unused := sorted(set().union(*stated) - translation.program.stochastic):
-        warnings.warn(f"these have initial values, but no distribution: {listing(unused)}", stacklevel=3)
+        warn(f"these have initial values, but no distribution: {listing(unused)}")
     return [translation.inits(each) for each in stated]
 
 

@@ -1,7 +1,6 @@
 """A BUGS model and its data as JAGS takes them. Only what differs is rewritten, so lines stay in place."""
 
 import re
-import warnings
 from collections import defaultdict
 
 import numpy as np
@@ -11,6 +10,7 @@ from bugsgen.bugs.censoring import starts_inside
 from bugsgen.bugs.differences import COUNTS, MULTIVARIATE, RESERVED, RESPELLED, UNTRUNCATED
 from bugsgen.bugs.program import Program, Relation, names_in
 from bugsgen.bugs.values import Arrays
+from bugsgen.errors import warn
 from bugsgen.language.syntax import Node
 
 _BREAK = re.compile(r"(?: *#.*)?\n")  # with the comment before it
@@ -107,7 +107,7 @@ class Translation:
         self._note(node, f"JAGS has no such {name}()")
         if name == "dflat":
             cause = "JAGS takes no improper prior, so dflat() became a normal with an SD of a million"
-            warnings.warn(f"{self.source.place(node)}: {cause}", stacklevel=2)
+            warn(f"{self.source.place(node)}: {cause}")
         return self._replaced(node, spelling.format(*map(self._flat, arguments)))
 
     def _range(self, node: Node) -> str:

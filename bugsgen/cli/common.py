@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-import bugsgen
 from bugsgen.errors import EngineError
 from bugsgen.model.keys import ENGINES
 
@@ -67,14 +66,17 @@ def heading(result: DataTree) -> str:
     return f"{name}: {sizes['chain']} chains of {sizes['draw']} draws, seed {facts['seed']}"
 
 
-def deliver(result: DataTree, path: Path, most_rows: int | None = None) -> None:
+def deliver(result: DataTree, path: Path) -> None:
+    """Save a result, and print a screenful of it."""
+    from bugsgen.analysis.summaries import headline
     from bugsgen.saving import keep
 
     saved = keep(result, path)
     click.echo(heading(result))
-    show((table := bugsgen.summary(result))[:most_rows])
-    if most_rows and len(table) > most_rows:
-        say(f"`bugsgen summary` prints all {len(table):,} rows.")
+    table, count = headline(result)
+    show(table)
+    if count > len(table):
+        say(f"`bugsgen summary` prints all {count:,} rows.")
     say(result.attrs["diagnosis"])
     say(saved)
 

@@ -13,10 +13,13 @@ from bugsgen.cli.common import COUNT, NOT_CONVERGED, PATH, sample_options, say, 
 @click.argument("file", type=PATH)
 @click.option("-o", "--output", type=PATH, required=True, metavar="DATA.csv")
 @click.option("--model", "name", metavar="NAME", help="The model that generates, if `from` names none.")
+@click.option(
+    "--from-prior", is_flag=True, help="Draw the true values that the file leaves out from the priors."
+)
 @seed_option
-def simulate(file: Path, output: Path, name: str | None, seed: int | None) -> None:
+def simulate(file: Path, output: Path, name: str | None, **keys: Any) -> None:
     """Draw one data set from the file's true values."""
-    simulated = bugsgen.simulate(bugsgen.load(file, name) if name else file, seed=seed, output=output)
+    simulated = bugsgen.simulate(bugsgen.load(file, name) if name else file, output=output, **keys)
     say(
         f"Wrote simulated data to {output}, with seed {simulated.seed}. The true values are in "
         f"{output.with_suffix('.truth.csv')}, and {output.with_suffix('.model.irt')} fits them."

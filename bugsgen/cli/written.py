@@ -9,7 +9,6 @@ import bugsgen
 from bugsgen.cli.common import NOT_CONVERGED, PATH, deliver, keeping_partial, options, run_options, say
 from bugsgen.files import prepare_output
 
-_MOST_ROWS = 100
 _inputs = options(
     click.argument("model", type=PATH),
     click.option(
@@ -29,7 +28,7 @@ def run(model: Path, data: tuple[Path, ...], inits: tuple[Path, ...], output: Pa
     prepare_output(output, ".nc")
     with keeping_partial(output):
         result = bugsgen.run(model, data or None, inits or None, **keys)
-    deliver(result, output, _MOST_ROWS)
+    deliver(result, output)
     is_done = result.attrs["converged"] and result.attrs["stopped"] != "interrupted"
     raise SystemExit(0 if is_done else NOT_CONVERGED)
 

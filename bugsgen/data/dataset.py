@@ -96,6 +96,13 @@ class Data:
         found = np.searchsorted(offered[:-1], wanted)
         return np.where(offered[found] == wanted, found, -1)
 
+    def common(self, first: Role, second: Role) -> tuple[np.ndarray | slice, np.ndarray | slice]:
+        """Where the cells that two sides share stand on each. Slices spare the copying."""
+        found = self.matches(self.cells[first.name], self.cells[second.name])
+        if np.array_equal(found, np.arange(len(self.cells[second.name]))):
+            return slice(None), slice(None)
+        return np.flatnonzero(found >= 0), found[found >= 0]
+
     def of_persons(self, persons: np.ndarray) -> Data:
         """The data of some persons alone, by their places in rising order, and without weights."""
         rank = np.full(len(self.persons), -1)

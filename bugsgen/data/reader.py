@@ -1,6 +1,5 @@
 """Joins a model's tables into `Data`."""
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -27,7 +26,7 @@ from bugsgen.data.persons import id_column, person_ids, person_rows
 from bugsgen.data.values import ColumnReader
 from bugsgen.data.weights import check_survey_keys, read_survey, survey_columns
 from bugsgen.data.wide import Entries, Wide, column_name, columns_by_item
-from bugsgen.errors import DataError, DataWarning, listing
+from bugsgen.errors import DataError, DataWarning, listing, warn
 from bugsgen.language.agreement import check_items, named_items
 from bugsgen.language.keys import override
 from bugsgen.model.family import ACCURACY, ENGAGEMENT, OMISSION, ROLES, TIME, Role
@@ -75,7 +74,7 @@ def read_sources(
     data = _Reader(model, keys, sources, fitted).read()
     doubts = (*data.reading.doubts, *data_doubts(model, data))
     for doubt in doubts:
-        warnings.warn(doubt, DataWarning, stacklevel=3)
+        warn(doubt, DataWarning)
     return replace(data, reading=replace(data.reading, doubts=doubts))
 
 

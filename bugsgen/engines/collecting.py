@@ -1,7 +1,6 @@
 """`collect`: a run that another tool made in a generated folder, as the result that `fit` gives."""
 
 import re
-import warnings
 from collections import defaultdict
 from os import PathLike
 from pathlib import Path
@@ -12,7 +11,7 @@ import xarray as xr
 from bugsgen.analysis.convergence import judge, standard_for
 from bugsgen.analysis.keying import warn_of_reversed_items
 from bugsgen.engines.engine import Draws
-from bugsgen.errors import DataError
+from bugsgen.errors import DataError, warn
 from bugsgen.files import read_text
 from bugsgen.likelihood.design import Design
 from bugsgen.results import SAMPLE_STATS, add_sample_stats, build_result, build_undeclared, storage_type
@@ -65,7 +64,7 @@ def collect(folder: str | PathLike[str]) -> xr.DataTree:
     judge(result, standard_for(manifest.to, keys.ess))
     if not target.coda and any(thinned_by_stan(folder, number + 1) for number in range(len(chains))):
         result.attrs["diagnosis"] += " " + _UNSEEN
-        warnings.warn(_UNSEEN, stacklevel=2)
+        warn(_UNSEEN)
     if not is_edited:
         warn_of_reversed_items(result)
     return result

@@ -1,6 +1,5 @@
 """`fit`: a model and its data to a posterior, by any engine."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +16,7 @@ from bugsgen.engines.nuts import job as nuts
 from bugsgen.engines.processes import ChainProcesses, InProcess
 from bugsgen.engines.running import CHAINS, Run, Runner, Subject
 from bugsgen.engines.store import check_memory
+from bugsgen.errors import warn
 from bugsgen.language.keys import override
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.identification import doubts
@@ -47,7 +47,7 @@ def fit(
     settings = override(model.sample, keys)
     design = design_for(model, data)
     for doubt in doubts(design):
-        warnings.warn(doubt, stacklevel=2)
+        warn(doubt)
     result = sample(design, settings, ChainProcesses, literal=literal, progress=progress)
     warn_of_reversed_items(result)
     return result

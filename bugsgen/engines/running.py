@@ -2,7 +2,6 @@
 
 import math
 import time
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -23,7 +22,7 @@ from bugsgen.engines.engine import Job
 from bugsgen.engines.processes import ChainProcesses, InProcess
 from bugsgen.engines.progress import Watch
 from bugsgen.engines.store import Store, capacity
-from bugsgen.errors import EngineError, ModelError
+from bugsgen.errors import EngineError, ModelError, warn
 from bugsgen.likelihood.design import Design
 from bugsgen.model.keys import SampleKeys
 from bugsgen.results import build_result
@@ -90,7 +89,7 @@ class Run:
         factor = math.ceil(keys.draws / most)
         if factor > 1:
             cause = f"{keys.draws} draws a chain exceed the memory budget; one in {factor} of them is kept"
-            warnings.warn(cause, stacklevel=6)
+            warn(cause)
         return Store(keys.draws // factor, keys.thin * factor, self.subject.dims)
 
     def execute(self) -> xr.DataTree:

@@ -1,6 +1,5 @@
 """`run`: BUGS code that people wrote or edited, on the loop that `fit` uses."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -23,7 +22,7 @@ from bugsgen.engines.jags import JagsChain, Monitors, require_pyjags
 from bugsgen.engines.processes import ChainProcesses
 from bugsgen.engines.running import CHAINS, Run, Subject, room_wanted
 from bugsgen.engines.store import BUDGET_BYTES
-from bugsgen.errors import DataError, EngineError, ModelError, listing, unknown
+from bugsgen.errors import DataError, EngineError, ModelError, listing, unknown, warn
 from bugsgen.language.keys import override
 from bugsgen.language.syntax import Source
 from bugsgen.likelihood.starts import seed_for
@@ -126,7 +125,7 @@ def _executed(
         else:
             if label:
                 cause = f"JAGS cannot start from some initial values, so all chains began at {label}"
-                warnings.warn(f"{cause}; R-hat is then a weaker check", stacklevel=4)
+                warn(f"{cause}; R-hat is then a weaker check")
             return judge(result, loop.standard)
     raise at_its_line(errors[0], translation)
 
@@ -183,9 +182,7 @@ def _run_undeclared(
     kept = result["posterior"].data_vars
     if left := [name for name in wanted if name not in kept and f"{name}_" not in kept]:
         result.attrs["unmonitored"] = ", ".join(left)
-        warnings.warn(
-            f"these nodes do not fit the memory budget, and were not kept: {listing(left, 40)}", stacklevel=3
-        )
+        warn(f"these nodes do not fit the memory budget, and were not kept: {listing(left, 40)}")
     return result
 
 

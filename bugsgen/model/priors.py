@@ -5,6 +5,7 @@ A scalar prior also maps the real line onto its support, and gives its log densi
 
 import math
 from dataclasses import dataclass
+from importlib import import_module
 from types import ModuleType
 
 import numpy as np
@@ -183,8 +184,12 @@ class InverseWishart:
     def log_kernel(self, xp: ModuleType, precision: Array, log_determinant: Array) -> Array:
         """The log density of a covariance matrix less a constant, from its inverse and its determinant."""
         return -0.5 * (
-            (self.df + self.order + 1) * log_determinant + (np.array(self.scale) * precision).sum()
+            (self.df + self.order + 1) * log_determinant
+            + (np.array(self.scale) * precision).sum(axis=(-2, -1))
         )
+
+    def draw(self, rng: np.random.Generator) -> np.ndarray:
+        return _inverse_wishart(rng, np.array(self.scale), self.df)
 
     def __str__(self) -> str:
         scale = self.multiple or [list(row) for row in self.scale]
@@ -217,8 +222,11 @@ class HuangWand:
 
     def log_kernel(self, xp: ModuleType, precision: Array, log_determinant: Array) -> Array:
         """As the inverse Wishart's, with g integrated out."""
-        spread = xp.log(self.nu * xp.diag(precision) + self.rates).sum()
+        spread = xp.log(self.nu * xp.diagonal(precision, axis1=-2, axis2=-1) + self.rates).sum(axis=-1)
         return -0.5 * ((self.df + self.order + 1) * log_determinant + (self.df + 1) * spread)
+
+    def draw(self, rng: np.random.Generator) -> np.ndarray:
+        return _inverse_wishart(rng, 2 * self.nu * np.diag(rng.gamma(0.5, 1 / self.rates)), self.df)
 
     def expected_g(self, precision: np.ndarray) -> np.ndarray:
         """The mean of g, given the inverse of the covariance matrix."""
@@ -228,6 +236,10 @@ class HuangWand:
         alike = len(set(self.scale)) == 1
         scale = spell(self.scale[0]) if alike else f"[{', '.join(map(spell, self.scale))}]"
         return f"huang_wand({scale}, nu={spell(self.nu)})"
+
+
+def _inverse_wishart(rng: np.random.Generator, scale: np.ndarray, df: float) -> np.ndarray:
+    return np.atleast_2d(import_module("scipy.stats").invwishart.rvs(df, scale, random_state=rng))
 
 
 type ScalarPrior = Normal | Beta | PowerPrior

@@ -25,6 +25,10 @@ class Continuous(Head):
         mean, noise = self.moments(xp, *arguments)
         return observed.mean - mean, 1 / noise, 1 / noise
 
+    def normal_score(self, outcome: np.ndarray, *arguments: np.ndarray) -> np.ndarray:
+        """The standard normal value that has the outcome's own rank."""
+        return -special(np).ndtri_exp(self.log_survival(np, outcome, *arguments).clip(max=-1e-30))
+
     @abstractmethod
     def residual(self, outcome: Expression, *predictors: Expression) -> Expression:
         """A rising function of the time that has a mean of 0 and a variance of 1."""
@@ -55,6 +59,9 @@ class Gaussian(Continuous):
     def moments(self, xp: ModuleType, *arguments: Array) -> tuple[Array, Array]:
         mean, precision = arguments
         return mean, 1 / precision
+
+    def normal_score(self, outcome: np.ndarray, *arguments: np.ndarray) -> np.ndarray:
+        return (outcome - arguments[0]) * np.sqrt(arguments[1])
 
     def residual(self, outcome: Expression, *predictors: Expression) -> Expression:
         mean, precision = predictors

@@ -1,65 +1,23 @@
-"""The report's figures."""
+"""The report's pictures of the estimates."""
 
-import base64
-import io
 import itertools
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
 
-import matplotlib
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from bugsgen.analysis.curves import item_curves
 from bugsgen.analysis.parameters import free_parameters
 from bugsgen.analysis.posterior import Posterior
 from bugsgen.model.family import ACCURACY, TIME
+from bugsgen.reporting.drawing import Picture, drawing, in_seconds, mean_and_interval, short
 
-_STYLE: Any = {
-    "text.parse_math": False,  # a name with $ in it stays text
-    "svg.fonttype": "none",  # the browser has fonts for every script
-    "svg.hashsalt": "bugsgen",
-    "font.size": 9,
-    "axes.titlesize": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-}
-_ACROSS, _MOST_PANELS, _MOST_NAMED = 4, 16, 10
+_MOST_PLOTS, _MOST_NAMED, _MOST_ROWS, _MOST_POINTS, _PATHS = 12, 10, 24, 5000, 30
 
 
-class Plate:
-    """A grid of panels, which `drawing` turns into an image that a page can hold."""
-
-    def __init__(self, count: int, across: int) -> None:
-        across = min(count, across)
-        down = -(-count // across)
-        self.figure = Figure((min(10.4, 3.6 * across), 2.6 * down), layout="constrained")
-        self.panels = [self.figure.add_subplot(down, across, at + 1) for at in range(count)]
-        self.address = ""
-
-
-@contextmanager
-def drawing(count: int, across: int = _ACROSS) -> Iterator[Plate]:
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")
-        yield (plate := Plate(count, across))
-        plate.figure.savefig(svg := io.BytesIO(), format="svg", dpi=130, metadata={"Date": None})
-    plate.address = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
-
-
-def short(name: str, most: int = 28) -> str:
-    """A name that fits a panel, without the characters that XML forbids."""
-    name = "".join(character if character.isprintable() else " " for character in name)
-    return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
-
-
-def ability_against_speed(posterior: Posterior, persons: pd.DataFrame) -> str | None:
-    model = posterior.design.model
+def ability_against_speed(posterior: Posterior, persons: pd.DataFrame) -> list[Picture]:
+    model, pictures = posterior.design.model, list[Picture]()
     if not (accuracy := model.side(ACCURACY)) or not (time := model.side(TIME)):
-        return None
+        return pictures
     abilities, speeds = accuracy.dimensions, time.dimensions
     pairs = (
         [(each, each) for each in abilities]
@@ -67,62 +25,150 @@ def ability_against_speed(posterior: Posterior, persons: pd.DataFrame) -> str | 
         else itertools.product(abilities, speeds)
     )
     first = "".join(f"{label}, " for label in model.population.occasion_labels[:1])
-    labels = [(f"theta[{first}{ability}]", f"tau[{first}{speed}]") for ability, speed in pairs][:_MOST_PANELS]
+    labels = [(f"{ACCURACY.trait}[{first}{ability}]", f"tau[{first}{speed}]") for ability, speed in pairs]
     correlations = posterior.variables["Cor_person"].mean(("chain", "draw"))
-    with drawing(len(labels)) as plate:
-        for panel, (ability, speed) in zip(plate.panels, labels, strict=True):
-            panel.scatter(
-                persons[f"{ability}_mean"],
-                persons[f"{speed}_mean"],
-                s=5,
-                alpha=0.35,
-                linewidths=0,
-                rasterized=True,
+    shown = persons[:: -(-len(persons) // _MOST_POINTS)]
+    for ability, speed in labels[:_MOST_PLOTS]:
+        by_group = np.ravel(correlations.loc[..., ability, speed])
+        with drawing(pictures, f"population correlation {by_group[0]:.2f}") as plot:
+            plot.scatter(
+                shown[f"{ability}_mean"], shown[f"{speed}_mean"], s=5, alpha=0.35, lw=0, rasterized=True
             )
-            by_group = np.ravel(correlations.loc[..., ability, speed])
-            panel.set(
-                xlabel=short(ability), ylabel=short(speed), title=f"population correlation {by_group[0]:.2f}"
-            )
-    return plate.address
+            plot.set(xlabel=short(f"ability: {ability}", 40), ylabel=short(f"speed: {speed}"))
+    return pictures
 
 
-def curves_and_information(posterior: Posterior) -> str | None:
-    design = posterior.design
+def curves_and_information(posterior: Posterior) -> list[Picture]:
+    """The items' curves are drawn only where they are few enough to be named."""
+    design, pictures = posterior.design, list[Picture]()
     if not (side := design.model.side(ACCURACY)):
-        return None
-    dimensions = side.measured[:_MOST_PANELS]
-    q = design.layout.loadings[ACCURACY]
-    population = design.population
-    covariance = population.covariance(population.of_group(posterior.means, 0))
-    variances = np.diag(covariance)[population.positions(side)]
-    with drawing(2 * len(dimensions), across=2 if len(dimensions) == 1 else _ACROSS) as plate:
-        for k, dimension in enumerate(dimensions):
-            abilities = np.linspace(-3, 3, 61) * np.sqrt(variances[k])
-            items = np.flatnonzero(q[:, k])
-            expected, information = (each[items].T for each in item_curves(posterior, k, abilities))
-            left, right = plate.panels[2 * k : 2 * k + 2]
-            few = len(items) <= _MOST_NAMED
-            style: Any = {"linewidth": 1} if few else {"linewidth": 0.5, "color": "C0", "alpha": 0.4}
-            lines = left.plot(abilities, expected, **style)
-            right.plot(abilities, information, **style)
-            right.plot(abilities, information.sum(axis=1), color="black")
-            if few:
-                left.legend(
-                    lines, [short(design.data.items[at], 14) for at in items], fontsize=6, frameon=False
-                )
-            left.set(xlabel=short(f"theta[{dimension}]"), ylabel="expected score")
-            right.set(xlabel=short(f"theta[{dimension}]"), ylabel="information")
-    return plate.address
+        return pictures
+    population, q = design.population, design.layout.loadings[ACCURACY]
+    variances = np.diag(population.covariance(population.of_group(posterior.means, 0)))[
+        population.positions(side)
+    ]
+    for k, dimension in enumerate(side.measured[:_MOST_PLOTS]):
+        abilities, items = np.linspace(-3, 3, 61) * np.sqrt(variances[k]), np.flatnonzero(q[:, k])
+        expected, information = (each[items].T for each in item_curves(posterior, k, abilities))
+        with drawing(pictures, f"What the items tell of {dimension}") as plot:
+            plot.plot(abilities, information.sum(axis=1), color="black")
+            plot.set(xlabel="ability", ylabel="information", ylim=0)
+        if len(items) <= _MOST_NAMED:
+            with drawing(pictures, f"The items of {dimension}") as plot:
+                lines = plot.plot(abilities, expected, linewidth=1)
+                plot.legend(lines, [short(design.data.items[at], 14) for at in items], fontsize=7)
+                plot.set(xlabel="ability", ylabel="expected score")
+    return pictures
 
 
-def traces(posterior: Posterior, estimates: pd.DataFrame) -> str:
+def _intervals(pictures: list[Picture], title: str, labels: list[str], draws: np.ndarray) -> None:
+    """Of draws as (chain, draw, row). Where the rows are many, those furthest from 0 in their SDs."""
+    clearest = np.argsort(-abs(draws.mean(axis=(0, 1))) / (draws.std(axis=(0, 1)) + 1e-12), kind="stable")
+    rows = np.sort(clearest[:_MOST_ROWS])
+    title += f"\nthe {len(rows)} clearest of {len(labels)}" * (len(rows) < len(labels))
+    with drawing(pictures, title, [labels[at] for at in rows]) as plot:
+        mean, reach = mean_and_interval(draws[..., rows])
+        plot.errorbar(mean, range(len(rows)), xerr=reach, fmt="o", markersize=3, linewidth=1)
+        plot.axvline(0, color="0.6", linewidth=0.6)
+
+
+def _of_variables(posterior: Posterior, titles: dict[str, str]) -> list[Picture]:
+    """Each variable's free entries, with their intervals."""
+    pictures: list[Picture] = []
+    layout = posterior.design.layout
+    for name, title in titles.items():
+        variable, free = posterior.variables[name], (layout.item_variables | layout.independent)[name].free
+        coords = [variable[dim].values for dim in variable.dims[2:]]
+        labels = [
+            ", ".join(own[at] for own, at in zip(coords, index, strict=True)) for index in np.argwhere(free)
+        ]
+        if labels:
+            _intervals(pictures, title, labels, variable.values[:, :, free])
+    return pictures
+
+
+def dif(posterior: Posterior) -> list[Picture]:
+    located = posterior.design.model.located
+    meanings = {name: located[name].parameters[name].meaning for name in posterior.design.model.dif}
+    return _of_variables(
+        posterior, {f"dif_{name}": f"Shift in {meaning}" for name, meaning in meanings.items()}
+    )
+
+
+def dependence(posterior: Posterior) -> list[Picture]:
+    titles = {"dependence": "What a slower attempt adds to the logit"}
+    return _of_variables(posterior, titles if posterior.design.model.dependence else {})
+
+
+def structure(posterior: Posterior) -> list[Picture]:
+    words = {"loading": "Loadings of {}", "sigma": "SD of what is specific to each {}", "mu": "Mean of {}"}
+    names = {name: name.split("_", 1) for name in posterior.design.population.parameters}
+    return _of_variables(posterior, {name: words[kind].format(of) for name, (kind, of) in names.items()})
+
+
+def groups(posterior: Posterior) -> list[Picture]:
+    """Each trait's mean in each group, on the first occasion."""
+    design, pictures = posterior.design, list[Picture]()
+    for trait in design.population.trait_labels[:_MOST_PLOTS] if design.model.groups else ():
+        means = posterior.variables["mu_person"].sel(trait=trait).isel(occasion=0, missing_dims="ignore")
+        _intervals(pictures, f"Mean of {trait}", design.coords["group"], means.values)
+    return pictures
+
+
+def growth(posterior: Posterior, persons: pd.DataFrame) -> list[Picture]:
+    """Each trait's mean over the occasions, before the courses of some persons."""
+    design, pictures = posterior.design, list[Picture]()
+    population, occasions = design.population, design.data.occasions
+    times = np.array(list(population.times.values()))
+    times = times if np.isfinite(times).all() else np.arange(float(len(times)))
+    shown = persons[:: -(-len(persons) // _PATHS)]
+    for at, trait in enumerate(population.trait_labels[:_MOST_PLOTS] if occasions else ()):
+        labels = population.labels[at : population.trait_count : len(population.trait_labels)]
+        draws = posterior.variables["mu_person"].sel(trait=trait).values
+        with drawing(pictures, f"Course of {trait}") as plot:
+            plot.plot(times, shown[[f"{label}_mean" for label in labels]].to_numpy().T, color="0.8", lw=0.5)
+            names, bars = design.coords.get("group", ["mean"]), []
+            for own in np.moveaxis(draws.reshape(*draws.shape[:2], len(names), -1), 2, 0):
+                bars.append(plot.errorbar(times, *mean_and_interval(own), marker="o", markersize=3))
+            plot.legend(bars[:_MOST_NAMED], [short(name, 14) for name in names[:_MOST_NAMED]])
+            plot.set_xticks(times, [short(label, 8) for label in occasions])
+            plot.set(xlabel="occasion")
+    return pictures
+
+
+def engagement(cells: pd.DataFrame) -> list[Picture]:
+    pictures: list[Picture] = []
+    timed = cells.dropna(subset="time")
+    with drawing(pictures, "Times of guesses and of engaged answers") as plot:
+        edges = np.geomspace(timed["time"].min(), timed["time"].max(), 50)
+        for label, weights in (("engaged", 1 - timed["p_rapid"]), ("guesses", timed["p_rapid"])):
+            plot.stairs(
+                np.histogram(timed["time"], edges, weights=weights)[0],
+                edges,
+                label=label,
+                fill=True,
+                alpha=0.6,
+            )
+        in_seconds(plot)
+        plot.set(ylabel="cells")
+        plot.legend()
+    shares = 100 * cells["p_rapid"].groupby("item").mean().nlargest(_MOST_ROWS)
+    with drawing(pictures, "The items that are guessed most", list(shares.index)) as plot:
+        plot.barh(range(len(shares)), shares)
+        plot.set(xlabel="percent of cells")
+    return pictures
+
+
+def traces(posterior: Posterior, estimates: pd.DataFrame) -> list[Picture]:
     """Of the parameters with the highest R-hat and the lowest ESS."""
-    labels, draws = free_parameters(posterior.result)
+    (labels, draws), pictures = free_parameters(posterior.result), list[Picture]()
     free = estimates.loc[labels].reset_index()
-    worst = list(dict.fromkeys([*free.nlargest(3, "r_hat").index, *free.sort_values("ess_bulk").index]))[:6]
-    with drawing(len(worst), across=3) as plate:
-        for panel, at in zip(plate.panels, worst, strict=True):
-            panel.plot(draws[at].T, linewidth=0.5, alpha=0.8, rasterized=True)
-            facts = f"R-hat {free['r_hat'][at]:.3f}, ESS {free['ess_bulk'][at]:.0f}"
-            panel.set(title=f"{short(labels[at], 48)}\n{facts}", xlabel="draw")
-    return plate.address
+    for at in list(dict.fromkeys([*free.nlargest(1, "r_hat").index, *free.sort_values("ess_bulk").index]))[
+        :3
+    ]:
+        with drawing(
+            pictures, f"{labels[at]}\nR-hat {free['r_hat'][at]:.3f}, ESS {free['ess_bulk'][at]:.0f}"
+        ) as plot:
+            plot.plot(draws[at].T, linewidth=0.5, alpha=0.8, rasterized=True)
+            plot.set(xlabel="draw")
+    return pictures

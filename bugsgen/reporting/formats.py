@@ -7,7 +7,14 @@ import pandas as pd
 
 from bugsgen.tables import inert
 
-_DECIMALS = {"ess_bulk": 0, "ess_tail": 0, "z": 1} | dict.fromkeys(
+_DECIMALS = {
+    "ess_bulk": 0,
+    "ess_tail": 0,
+    "z": 1,
+    "median_seconds": 1,
+    "item_rest": 2,
+    "mean_score": 2,
+} | dict.fromkeys(
     ["elpd_loo", "se", "elpd_diff", "se_diff", "p_loo", "integration_error", "mcse_aic_bic", "mcse_dic"], 1
 )
 _MOST_DECIMALS = 6  # beyond which a small number gets an exponent
@@ -40,8 +47,8 @@ def _with_digits_of(value: float, sd: float) -> str:
 
 def _spelled_numbers(name: str, column: pd.Series, table: pd.DataFrame) -> list[str]:
     """An estimate takes the digits of its SD or Monte Carlo error. Another number keeps two of its own."""
-    if name in _DECIMALS:
-        return ["" if math.isnan(value) else f"{value:z.{_DECIMALS[name]}f}" for value in column.tolist()]
+    if (decimals := 2 if name.startswith("z_") else _DECIMALS.get(name)) is not None:
+        return ["" if math.isnan(value) else f"{value:z.{decimals}f}" for value in column.tolist()]
     stem = re.sub(r"(^|_)(mean|q2\.5|q97\.5|pv\d+)$", "", name)
     spreads = [f"{stem}_sd", f"{stem}_mcse"] if stem else ["sd"]
     spread = next((table[each] for each in spreads if each in table.columns), None)

@@ -46,6 +46,7 @@ class Plan:
 
     def __init__(self, subject: Subject) -> None:
         self.paper = False  # whether every model takes the paper's priors, whatever its file says
+        self.from_prior = False  # whether the priors give the true values that are not stated
         self.default = subject.name if isinstance(subject, Model) else None
         self.file = subject.file if isinstance(subject, Model) else Path(subject)
         content = subject.source if isinstance(subject, Model) else read_text(Path(subject))
@@ -81,7 +82,7 @@ class Plan:
         administration = self._administration(model, [model, *fitted.values()], simulation)
         design = replace(administration, missing=0).design(np.random.default_rng(0))
         check_anchors(design.layout)
-        reader = TruthReader(design, saved)
+        reader = TruthReader(design, saved, self.from_prior)
         for statement in simulation.statements:
             reader.read(statement)
         labels = {key: experiment.label(value) for key, value in chosen.items()}

@@ -64,7 +64,7 @@ def replicate(
             and len(posteriors) == len(fits) > 1
             and all(each.can_be_compared for each in posteriors)
         ):
-            for name, row in ranking(posteriors, _LOO_DRAWS)[list(CRITERIA)].iterrows():
+            for name, row in ranking(posteriors, _LOO_DRAWS, conditional=True)[list(CRITERIA)].iterrows():
                 fits[str(name)]["criteria"] = row.to_dict()
     record = {"condition": condition.labels, "replication": number, "seed": seed, "fits": fits}
     return record, {each.name: each.result for each in posteriors if keep_draws}

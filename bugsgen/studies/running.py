@@ -1,7 +1,6 @@
 """`study`: every replication that a folder still lacks, on local cores or on a cluster."""
 
 import json
-import warnings
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, as_completed
 from contextlib import contextmanager
@@ -18,7 +17,7 @@ from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from bugsgen.engines.fitting import rehearse
 from bugsgen.engines.processes import worker_pool
-from bugsgen.errors import EngineError, ModelError
+from bugsgen.errors import EngineError, ModelError, warn
 from bugsgen.files import prepare_folder, set_edited_aside, write_own, write_text
 from bugsgen.language.experiments import MOST_REPLICATIONS
 from bugsgen.language.keys import override
@@ -60,7 +59,7 @@ def study(
     plan.paper = folder.has_paper_defaults
     conditions = list(plan.conditions())
     if plan.paper:
-        warnings.warn(_KEPT_PRIORS, stacklevel=2)
+        warn(_KEPT_PRIORS)
     count = replications or plan.experiment.replications or only
     if count is None:
         raise ModelError(

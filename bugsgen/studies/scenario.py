@@ -11,7 +11,8 @@ from bugsgen.data.settling import settle
 from bugsgen.language.experiments import Law
 from bugsgen.likelihood.derived import reported
 from bugsgen.likelihood.design import Design
-from bugsgen.model.family import OMISSION
+from bugsgen.likelihood.prior import prior_draw
+from bugsgen.model.family import OMISSION, TIME
 from bugsgen.model.model import Model
 from bugsgen.model.terms import POSITION, Term
 from bugsgen.studies.outcomes import with_outcomes
@@ -99,7 +100,7 @@ class Scenario:
     def draw(self, rng: np.random.Generator) -> tuple[Design, Draw]:
         """A data set, and its true values on the scale that a fit reports."""
         design = self.administration.design(rng)
-        values = self._parameters(design, rng)
+        values = true_values(self.truth, design, rng)
         design = with_outcomes(design, {name: np.nan_to_num(each) for name, each in values.items()}, rng)
         batch = {name: each[None, None] for name, each in values.items()}
         matrix = design.population.matrix
@@ -116,35 +117,38 @@ class Scenario:
     def sample_data(self) -> Data:
         return self.draw(np.random.default_rng(0))[0].data
 
-    def _parameters(self, design: Design, rng: np.random.Generator) -> Draw:
-        model = design.model
-        values = {name: each.copy() for name, each in self.truth.given.items()}
-        for name, law in self.truth.laws.items():
-            values[name] = np.where(np.isnan(values[name]), law.draw(rng, values[name].shape), values[name])
-        for name, variable in design.layout.partly_free.items():
-            # An unused location is drawn all the same, so that the other side's is from its own margin.
-            values[name] = np.where(variable.free, values[name], variable.fixed)
-        means = {name: design.item_means(values, name) for name in model.modelled}
-        values |= {
-            name: np.where(np.isnan(values[name]), means[name], values[name])
-            for name in means
-            if name not in model.hierarchy
-        }
-        if model.hierarchy:
-            given, mean = (
-                np.column_stack([each[name] for name in model.hierarchy]) for each in (values, means)
-            )
-            values |= dict(
-                zip(model.hierarchy, _completed(given, mean, values["Sigma_item"], rng).T, strict=True)
-            )
-        persons = design.population.joined(values)
-        for cohort in design.cohorts:
-            own = cohort.own(values)
-            covariance = design.population.covariance(own)
-            persons[cohort.persons] = _completed(
-                persons[cohort.persons], cohort.means(own).T, covariance, rng
-            )
-        return values | design.population.split(persons)
+
+def true_values(truth: Truth, design: Design, rng: np.random.Generator) -> Draw:
+    """Every variable of a design, with what the truth leaves open drawn."""
+    model = design.model
+    values = {name: each.copy() for name, each in truth.given.items()}
+    for name, law in truth.laws.items():
+        values[name] = np.where(np.isnan(values[name]), law.draw(rng, values[name].shape), values[name])
+    leading = [name for name in design.layout.leading if np.isnan(values[name])]
+    for name, drawn in prior_draw(design, rng).items() if truth.from_prior else ():
+        values[name] = np.where(np.isnan(values[name]), drawn, values[name])
+    for name, variable in design.layout.partly_free.items():
+        # An unused location is drawn all the same, so that the other side's is from its own margin.
+        values[name] = np.where(variable.free, values[name], variable.fixed)
+    means = {name: design.item_means(values, name) for name in model.modelled}
+    values |= {
+        name: np.where(np.isnan(values[name]), means[name], values[name])
+        for name in means
+        if name not in model.hierarchy
+    }
+    if model.hierarchy:
+        given, mean = (np.column_stack([each[name] for name in model.hierarchy]) for each in (values, means))
+        values |= dict(
+            zip(model.hierarchy, _completed(given, mean, values["Sigma_item"], rng).T, strict=True)
+        )
+    for name in leading:
+        values[name] = values[TIME.location.name].min() - values[name]
+    persons = design.population.joined(values)
+    for cohort in design.cohorts:
+        own = cohort.own(values)
+        covariance = design.population.covariance(own)
+        persons[cohort.persons] = _completed(persons[cohort.persons], cohort.means(own).T, covariance, rng)
+    return values | design.population.split(persons)
 
 
 def _completed(

@@ -38,15 +38,21 @@ class Simulated:
 
 
 def simulate(
-    model: Subject, *, seed: int | None = None, output: str | PathLike[str] | None = None
+    model: Subject,
+    *,
+    seed: int | None = None,
+    from_prior: bool = False,
+    output: str | PathLike[str] | None = None,
 ) -> Simulated:
     """Draw one data set by the `simulate` block of a model or file, at the first value of each `vary` line.
 
     `output` gets the table. Beside it go the true values, and a model file that fits them.
+    With `from_prior`, the true values that the block does not state are drawn from the model's priors.
     """
     if output is not None and Path(output).suffix.lower() not in _SEPARATORS:
         raise DataError(f"simulate writes text; end the name in {listing(_SEPARATORS)}", str(output))
     plan = Plan(model)
+    plan.from_prior = from_prior
     seed = seed_for(override(SampleKeys(seed=plan.experiment.seed), {"seed": seed}))
     scenario = next(plan.conditions()).scenario
     design, truth = scenario.draw(np.random.default_rng(seed))

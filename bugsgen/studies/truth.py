@@ -20,13 +20,18 @@ class Truth:
 
     given: Mapping[str, np.ndarray]  # of every variable, with NaN where an entry is to be drawn
     laws: Mapping[str, ScalarPrior]  # what those are drawn from, if not from their population
+    from_prior: bool = False  # whether the priors give all that is still lacking
+
+    @classmethod
+    def of_prior(cls, design: Design) -> Truth:
+        return cls({name: np.full(shape, np.nan) for name, shape in design.shapes.items()}, {}, True)
 
 
 class TruthReader:
     """This gathers a truth. A later line overrides an earlier one, and any line overrides a saved fit."""
 
-    def __init__(self, design: Design, saved: xr.Dataset | None) -> None:
-        self.design = design
+    def __init__(self, design: Design, saved: xr.Dataset | None, from_prior: bool = False) -> None:
+        self.design, self.from_prior = design, from_prior
         self.layout = design.layout
         self.given = {name: np.full(shape, np.nan) for name, shape in design.shapes.items()}
         self.laws: dict[str, ScalarPrior] = {}
@@ -39,7 +44,7 @@ class TruthReader:
         for name in self.matrices:
             self.given[name] = _rescaled(self.given[name], -1)
         population = design.population
-        for scale in self.layout.scales:
+        for scale in () if from_prior else self.layout.scales:
             if (
                 scale.reference >= population.trait_count
             ):  # a hidden factor's variance is 1 unless it is stated
@@ -138,8 +143,12 @@ class TruthReader:
             if name not in self.laws and np.isnan(self.given[name][self.free(name)]).any()
         ]
         traits = list(model.population.holders)
-        # Persons and items that are all given need no population.
         spare = {*traits, *model.located}
+        if self.from_prior:  # a covariance matrix is stated whole, or not at all
+            spare |= {
+                name for name in lacking if name not in self.matrices or np.isnan(self.given[name]).all()
+            }
+        # Persons and items that are all given need no population.
         if not set(traits) & set(lacking):
             spare |= {model.population.matrix, "mu_person", *(f"beta_{trait}" for trait in traits)}
         if not set(model.located) & set(lacking):
@@ -151,7 +160,7 @@ class TruthReader:
             if name not in lacking and (smallest := np.linalg.eigvalsh(matrix).min()) <= 0:
                 cause = f"these correlations cannot all hold: {name} is not positive definite"
                 raise ModelError(f"{cause} (its smallest eigenvalue is {smallest:.3g})", place)
-        return Truth(self.given, self.laws)
+        return Truth(self.given, self.laws, self.from_prior)
 
     def _unstated(self, name: str) -> list[str]:
         gaps = np.isnan(self.given[name]) & self.free(name)

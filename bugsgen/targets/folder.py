@@ -3,11 +3,10 @@
 import csv
 import io
 import math
-import warnings
 from dataclasses import replace
 from pathlib import Path
 
-from bugsgen.errors import DataError
+from bugsgen.errors import DataError, warn
 from bugsgen.files import prepare_folder, write_text
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.starts import seed_for, starts
@@ -65,9 +64,7 @@ def _lengths(keys: SampleKeys, numbers: int) -> tuple[int, int]:
         return _PAPER_DRAWS // factor, keys.thin * factor
     if keys.draws * numbers > 5 * _MOST_NUMBERS:
         size = 20 * keys.draws * numbers / 1e9
-        warnings.warn(
-            f"this run will write about {size:.0f} GB; keep fewer draws, and thin more", stacklevel=4
-        )
+        warn(f"this run will write about {size:.0f} GB; keep fewer draws, and thin more")
     return keys.draws, keys.thin
 
 

@@ -50,9 +50,9 @@ def main(data: Path | None, output: Path, **keys: int | str | None) -> None:
     )
     show(
         "Structures; the paper ranks MA-MS first and UA-US last",
-        bugsgen.compare([files[name] for name in JOINT]).T,
+        bugsgen.compare([files[name] for name in JOINT], conditional=True).T,
     )
-    show("Times alone", bugsgen.compare([files[name] for name in TIMES_ONLY]).T)
+    show("Times alone", bugsgen.compare([files[name] for name in TIMES_ONLY], conditional=True).T)
     page = files["ma_ms"].with_suffix(".html")
     bugsgen.report(files["ma_ms"], output=page)
     click.echo(f"\nThe paper's other tables and its figure are in {page} ({origin})")
