@@ -1,5 +1,6 @@
 """What `check` says about a model and its data, and `families` about the measurement models."""
 
+import inspect
 import warnings
 from collections.abc import Iterator
 
@@ -20,10 +21,16 @@ from bugsgen.model.family import ACCURACY, ROLES, TIME, Family
 from bugsgen.model.layout import Layout
 from bugsgen.model.model import Model
 from bugsgen.model.priors import stated
+from bugsgen.model.profiles import Classes, HigherOrder, Saturated
 from bugsgen.structures import STRUCTURES
 from bugsgen.tables import to_number
 
 _MOST_CODES = 10  # to be listed one by one
+_PROFILES = {
+    "structure alpha ~ saturated": Saturated,
+    "structure alpha ~ higher_order": HigherOrder,
+    "classes 2": Classes,
+}
 
 
 def check(model: Model, data: Data | Tabular | None = None) -> str:
@@ -95,6 +102,7 @@ def catalogue() -> str:
         f"dependence on {name}\n    d[i] gains dependence[i] * z[n,i]; {text}\n"
         for name, text in MEANINGS.items()
     ]
+    structures += [f"{line}\n    {inspect.getdoc(kind)}\n" for line, kind in _PROFILES.items()]
     return "\n".join([*map(_entry, families), *dependences, *structures])
 
 
@@ -109,7 +117,8 @@ def _entry(family: Family) -> str:
         for name in options_of(family)
         if name in family.arguments and name != "centre"
     }
-    block = Block(family, shown, None, dimensions=2 if "dimensions" in family.arguments else 1)
+    terms = ((1,), (2,), (1, 2)) if family.has_attributes else ()
+    block = Block(family, shown, None, dimensions=2 if "dimensions" in family.arguments else 1, terms=terms)
     lines = [
         f"{family.role.name} ~ {family.name}({', '.join(['Q', *options])})",
         family.summary,

@@ -21,13 +21,18 @@ def density_gaps(design, log_joint, monkeypatch):
 
     monkeypatch.setattr(parameters.Parameters, "_hierarchy", recorded)
 
+    continuous = density.partition.redrawn * len(design.group)  # the rest of the noise picks profiles
+
     def variables(both):
-        found = density.expand(both[: density.size], both[density.size :].reshape(density.redrawn_shape))
+        noise = jax.numpy.pad(both[density.size :], (0, np.prod(density.redrawn_shape) - continuous))
+        found = density.expand(both[: density.size], noise.reshape(density.redrawn_shape))
+        found = {key: value for key, value in found.items() if key not in ("alpha", "membership")}
         return found | ({"hierarchy": rows[0]} if rows else {})
 
     def free(both):
         masks = {key: each.free for key, each in layout.independent.items()}
         masks |= {key: np.tril(np.ones(design.shapes[key], bool)) for key in layout.dims if "Sigma" in key}
+        masks |= {key: np.arange(design.shapes[key][0]) > 0 for key in layout.dims if key.endswith("_share")}
         sampled = {key: value for key, value in variables(both).items() if key not in design.model.located}
         return jax.numpy.concatenate(
             [(value[masks[key]] if key in masks else value).ravel() for key, value in sampled.items()]
@@ -39,7 +44,7 @@ def density_gaps(design, log_joint, monkeypatch):
     gaps = []
     for start in points:
         rng = np.random.default_rng(start.seed)
-        noise = rng.standard_normal(density.redrawn_shape).ravel()
+        noise = rng.standard_normal(continuous)
         # Means, coefficients and DIF start at 0, where a wrong term of theirs would not show.
         position = density.position(start) + rng.normal(0, 0.25, density.size)
         ours, draw, jacobian = jax.device_get(evaluate(np.concatenate([position, noise])))

@@ -12,7 +12,7 @@ from bugsgen.analysis.convergence import Standard, judge
 from bugsgen.analysis.parameters import scalar_parameters
 from bugsgen.likelihood.derived import reported
 from bugsgen.likelihood.starts import starts
-from bugsgen.model.priors import Beta, HalfT, HuangWand, InverseGamma, InverseWishart, Normal
+from bugsgen.model.priors import Beta, Dirichlet, HalfT, HuangWand, InverseGamma, InverseWishart, Normal
 from bugsgen.results import build_result
 
 ROOT = Path(__file__).parent.parent
@@ -79,7 +79,11 @@ def scalars(result):
     """Every row of the summary and every person's trait, as draws of shape (chain, draw)."""
     found = dict(zip(*scalar_parameters(result), strict=True))
     for name, variable in result["posterior"].data_vars.items():
-        for index in np.ndindex(variable.shape[2:]) if "person" in variable.dims else ():
+        for index in (
+            np.ndindex(variable.shape[2:])
+            if "person" in variable.dims and name not in ("alpha", "membership")
+            else ()
+        ):
             found[f"{name}{list(index)}"] = variable.values[:, :, *index]
     # Whether a difficulty is reported can turn on one draw of its slope.
     return {label: draws for label, draws in found.items() if not label.startswith("b[")}
@@ -121,6 +125,8 @@ def log_prior_of(prior, value):
         return stats.norm(prior.mean, prior.variance**0.5).logpdf(value).sum()
     if isinstance(prior, Beta):
         return stats.beta(prior.alpha, prior.beta).logpdf(value).sum()
+    if isinstance(prior, Dirichlet):
+        return stats.dirichlet(np.full(len(value), prior.concentration)).logpdf(value)
     if isinstance(prior, InverseWishart):
         return stats.invwishart(prior.df, prior.scale).logpdf(value)
     if isinstance(prior, HuangWand):
@@ -157,6 +163,9 @@ def start_draw(design, seed=1):
         values = means + np.linspace(-0.3, 0.3, len(variable.free))
         draw[name] = variable.assemble(np, values[variable.free])
     draw |= {"Sigma_item": start.item_covariance} if model.hierarchy else {}
+    draw |= {profiles.name: start.values[profiles.name]} if (profiles := model.profiles) else {}
+    if not population.labels:
+        return draw
     covariance = start.person_covariance[np.ix_(population.factors, population.factors)]
     return draw | {population.matrix: np.broadcast_to(covariance, design.shapes[population.matrix])}
 
@@ -173,7 +182,11 @@ def result_from(design, spread=0.05):
         name: value * np.exp(-abs(rng.normal(0, spread, (2, 30, *[1] * np.ndim(value)))))  # still in range
         for name, value in start_draw(design).items()
     }
-    matrix = draws[design.population.matrix]
+    for name in draws.keys() & {"alpha", "membership"}:
+        draws[name] = draws[name].round()
+    for name in draws.keys() & {"profile_share", "class_share"}:
+        draws[name] = rng.dirichlet(200 * draws[name][0, 0], (2, 30))
+    matrix = draws.get(design.population.matrix, np.empty((0, 0)))
     matrix += np.eye(matrix.shape[-1]) * rng.uniform(0, spread, matrix.shape)
     if "Sigma_item" in draws:
         draws["Sigma_item"] += np.eye(len(design.model.hierarchy)) * rng.uniform(0, spread, (2, 30, 1, 1))

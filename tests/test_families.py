@@ -2,6 +2,7 @@
 
 import behaviour_cases
 import numpy as np
+import profile_cases
 import pytest
 from family_cases import CASES, FEATURES, case, log_likelihood, table
 from nuts_density import density_gaps
@@ -24,7 +25,7 @@ def quick(*names):
 
 
 def test_every_family_has_a_case():
-    assert {name for _, name in FAMILIES} <= {*CASES, *behaviour_cases.CASES}
+    assert {name for _, name in FAMILIES} <= {*CASES, *behaviour_cases.CASES, *profile_cases.CASES}
 
 
 @every_case

@@ -146,7 +146,9 @@ def persons_have_mixed(result: xr.DataTree, standard: Standard) -> bool:
     """
     posterior, suspects = result.children["posterior"].dataset, []
     for variable in posterior.data_vars.values():
-        if "person" in variable.dims:
+        if "person" in variable.dims and not {"attribute", "class"} & set(
+            variable.dims
+        ):  # 0s and 1s have no ranks
             draws = variable.values.reshape(*variable.shape[:2], -1)
             chunks = np.array_split(draws, -(-draws.size // _CHUNK_NUMBERS), axis=2)
             disagreement = np.concatenate([_disagreement(chunk) for chunk in chunks])

@@ -6,7 +6,7 @@ from bugsgen.analysis.posterior import Posterior
 from bugsgen.data.dataset import Cells
 from bugsgen.likelihood.grid import Grid
 from bugsgen.model.block import MOST_CATEGORIES
-from bugsgen.model.family import ACCURACY
+from bugsgen.model.family import ACCURACY, Role
 from bugsgen.model.response_heads import Discrete
 
 _DELTA = 1e-4
@@ -16,7 +16,7 @@ def item_curves(posterior: Posterior, dimension: int, abilities: np.ndarray) -> 
     """Both as (item, ability), at the posterior means of the item parameters."""
     design = posterior.design
     population = design.population
-    zeros = {
+    zeros: dict[Role | str, np.ndarray] = {
         side.role: np.zeros((len(population.positions(side)), len(abilities))) for side in population.sides
     }
     unit = np.tile(

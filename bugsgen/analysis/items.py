@@ -17,8 +17,10 @@ def items_table(posterior: Posterior) -> pd.DataFrame:
     layout, columns = posterior.design.layout, dict[str, Any]()
     for side in layout.model.sides:
         if side.qmatrix:
-            columns[side.role.dim] = [
-                ", ".join(np.array(side.dimensions)[row > 0]) for row in layout.loadings[side.role]
+            q = side.needs(layout.items) if side.attributes else layout.loadings[side.role]
+            names = np.array(side.attributes or side.dimensions)
+            columns["attribute" if side.attributes else side.role.dim] = [
+                ", ".join(names[row > 0]) for row in q
             ]
     for name, variable in variables(posterior.result).items():
         if "item" in variable.dims:

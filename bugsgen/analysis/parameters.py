@@ -50,7 +50,7 @@ def variables(result: xr.DataTree) -> dict[str, xr.DataArray]:
     """The posterior without the persons, and with the difficulty b of each item that has one dimension."""
     layout, posterior = layout_of(result), result.children["posterior"].dataset
     found = {str(name): each for name, each in posterior.data_vars.items() if "person" not in each.dims}
-    if (side := layout.model.located.get(ACCURACY.location.name)) is not None:
+    if (side := layout.model.located.get(ACCURACY.location.name)) is not None and not side.attributes:
         single = layout.loadings[ACCURACY].sum(axis=1) == 1
         difficulty = -found[ACCURACY.location.name].where(xr.DataArray(single, dims="item"))
         for name in side.slopes:

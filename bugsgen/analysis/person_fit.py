@@ -78,8 +78,11 @@ class _Pivots:
         at = design.population.positions(design.rows[TIME][0].side)
         weights = sum(rows.loadings(draw).sum(axis=0) for rows in design.rows[TIME])
         for cohort in design.cohorts:
-            covariance = design.population.covariance(own := cohort.own(draw))[np.ix_(at, at)]
-            centred = cohort.traits(draw)[TIME] - cohort.means(own)[at]
+            shift, whole = design.population.overall(own := cohort.own(draw))
+            centred, covariance = (
+                cohort.traits(draw)[TIME] - (cohort.means(own) + shift)[at],
+                whole[np.ix_(at, at)],
+            )
             found[cohort.persons] = weights @ centred / np.sqrt(weights @ covariance @ weights)
         return found
 

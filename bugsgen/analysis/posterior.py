@@ -15,6 +15,10 @@ from bugsgen.likelihood.design import Design
 from bugsgen.model.arrays import Values
 from bugsgen.results import design_of
 
+PARAMETER_DRAWS = 64
+_WELL_KNOWN = (
+    2000  # persons behind each item and group, from which on their uncertainty adds under 1% to an SD
+)
 _FEWEST_FOR_LOO = 50
 _CHUNK_NUMBERS = 2**22
 _NODES_OF_A_DRAW = 4
@@ -38,7 +42,7 @@ class Posterior:
 
     @property
     def has_person_draws(self) -> bool:
-        return self.design.population.person_dims.keys() <= set(self.variables)
+        return self.design.layout.dims.keys() <= set(self.variables)
 
     @property
     def cells(self) -> int:
@@ -82,7 +86,7 @@ class Posterior:
         conditionals = list(on_every_core(lambda each: Conditionals(each[0], means, each[1]), cohorts))
         for draw in draws:
             parts = on_every_core(partial(Conditionals.draw, values=draw), conditionals)
-            yield {**draw, **self.design.population.split(joined(cohorts, parts).T)}
+            yield {**draw, **self.design.layout.split_persons(joined(cohorts, parts).T)}
 
     def _stored(self, most: int | None, *, persons: bool) -> Iterator[Values]:
         names = [name for name, dims in self.design.layout.dims.items() if persons or "person" not in dims]
@@ -101,6 +105,12 @@ class Posterior:
         """Of the item and population variables."""
         names = [name for name, dims in self.design.layout.dims.items() if "person" not in dims]
         return {name: np.nan_to_num(self.variables[name].values.mean(axis=(0, 1))) for name in names}
+
+    @cached_property
+    def for_scoring(self) -> list[Values]:
+        """The draws over which persons' posteriors are averaged; or the means, if those are all but sure."""
+        is_sure = self.design.peer_counts.min() >= _WELL_KNOWN and not self.design.model.profiles
+        return [self.means] if is_sure else list(self.draws(PARAMETER_DRAWS, persons=False))
 
     def person_chunks(self) -> Iterator[np.ndarray]:
         """All draws of a few persons at a time, as (draw, trait, person)."""

@@ -8,7 +8,8 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from bugsgen.analysis.cohorts import over_cohorts
-from bugsgen.analysis.posterior import Posterior
+from bugsgen.analysis.mastery import mastery
+from bugsgen.analysis.posterior import PARAMETER_DRAWS, Posterior
 from bugsgen.data.newcomers import read_newcomers, responses_alone
 from bugsgen.data.reader import Tabular
 from bugsgen.errors import ModelError, unknown
@@ -22,10 +23,6 @@ from bugsgen.model.priors import spell
 from bugsgen.results import Result, opened
 
 USING = "all", "accuracy"
-_PARAMETER_DRAWS = 64
-_WELL_KNOWN = (
-    2000  # persons behind each item and group, from which on their uncertainty adds under 1% to an SD
-)
 
 
 def score(
@@ -48,7 +45,7 @@ def score(
     """
     with opened(result) as tree:
         posterior = Posterior(tree)
-        design, most = posterior.design, min(posterior.chains * posterior.length, _PARAMETER_DRAWS)
+        design, most = posterior.design, min(posterior.chains * posterior.length, PARAMETER_DRAWS)
         if not 0 <= plausible <= most:
             raise ModelError(f"plausible must be from 0 to {most}")
         if using not in USING:
@@ -82,6 +79,8 @@ def _cuts(design: Design, cut: float | Mapping[str, float] | None) -> dict[str, 
     """By the label of the trait."""
     if cut is None or not (side := design.model.side(ACCURACY)):
         return {}
+    if not side.dimensions:
+        raise ModelError("this fit has attributes and no ability; their probabilities need no cut")
     found, positions = dict[str, float](), design.population.trait_positions(side)
     for name, value in (cut if isinstance(cut, Mapping) else dict.fromkeys(side.measured, cut)).items():
         if name not in side.dimensions:
@@ -114,7 +113,9 @@ def _provenance(design: Design, plausible: int) -> dict[str, str]:
 
 def fitted_persons(posterior: Posterior, plausible: int = 0) -> pd.DataFrame:
     design, rows = posterior.design, len(STATISTICS) + plausible
-    if posterior.has_person_draws:
+    if not design.population.labels:
+        statistics = np.empty((rows, 0, len(design.group)))
+    elif posterior.has_person_draws:
         statistics = np.concatenate(
             [_statistics(each, plausible) for each in posterior.person_chunks()], axis=-1
         )
@@ -131,13 +132,16 @@ def person_statistics(posterior: Posterior, design: Design, plausible: int) -> n
 
     Draws of the parameters carry the items' uncertainty; these persons do not change them.
     """
-    means, draws = posterior.means, list(posterior.draws(_PARAMETER_DRAWS, persons=False))
-    averaged = [means] if posterior.design.peer_counts.min() >= _WELL_KNOWN else draws
+    means, averaged = posterior.means, posterior.for_scoring
+    draws, entries = list(posterior.draws(PARAMETER_DRAWS, persons=False)), len(design.population.labels)
     chosen = [draws[at] for at in np.linspace(0, len(draws) - 1, plausible).astype(int)]
 
     def work(cohort: Cohort, rng: np.random.Generator) -> np.ndarray:
         conditionals = Conditionals(cohort, means, rng)
-        return np.array([*conditionals.statistics(averaged), *map(conditionals.draw, chosen)], np.float32)
+        return np.array(
+            [*conditionals.statistics(averaged), *(conditionals.draw(each)[:entries] for each in chosen)],
+            np.float32,
+        )
 
     return over_cohorts(design, node_count(Partition(design.model).remaining, 2), work, posterior.seed)
 
@@ -156,7 +160,7 @@ def _population_variances(posterior: Posterior) -> np.ndarray:
     for cohort in posterior.design.cohorts:
         own = cohort.own(posterior.means)
         explained = _variance(cohort.means(own), posterior.design.data.weights[cohort.persons])
-        variances.append(np.diag(population.covariance(own)) + explained)
+        variances.append(np.diag(population.overall(own)[1]) + explained)
     return np.array(variances)
 
 
@@ -169,6 +173,7 @@ def _table(posterior: Posterior, design: Design, statistics: np.ndarray) -> pd.D
         columns |= {f"{trait}_{name}": row for name, row in zip(STATISTICS, rows, strict=False)}
         columns[f"{trait}_reliability"] = (1 - rows[1] ** 2 / variance[design.group]).clip(0)
         columns |= {f"{trait}_pv{at}": row for at, row in enumerate(rows[len(STATISTICS) :], 1)}
+    columns |= mastery(posterior, design) if design.model.profiles else {}
     return pd.DataFrame(columns, pd.Index(design.data.persons, name="person"))
 
 
@@ -181,6 +186,8 @@ def _variance(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def reliabilities(persons: pd.DataFrame, design: Design) -> pd.DataFrame:
     """The share of each trait's variance that the persons' means hold."""
     traits, weights = design.population.labels, design.data.weights
+    if not traits:
+        return pd.DataFrame()
     between = _variance(np.array([persons[f"{trait}_mean"] for trait in traits]), weights)
     within = np.average([persons[f"{trait}_sd"] ** 2 for trait in traits], 1, weights)
     columns = {"reliability": between / (between + within), "typical_sd": np.sqrt(within)}

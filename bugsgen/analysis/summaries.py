@@ -12,6 +12,7 @@ from bugsgen.analysis.checks import LEVEL, Checks
 from bugsgen.analysis.convergence import mixing, monte_carlo_error, psrf
 from bugsgen.analysis.criteria import criteria
 from bugsgen.analysis.items import items_table
+from bugsgen.analysis.mastery import classification
 from bugsgen.analysis.parameters import scalar_parameters, variables
 from bugsgen.analysis.person_fit import person_fit
 from bugsgen.analysis.posterior import Posterior
@@ -117,5 +118,6 @@ TABLES: dict[str, Callable[[Tables], pd.DataFrame]] = {
     "person_fit": lambda tables: person_fit(tables.posterior, tables.level),
     "cells": lambda tables: cells_table(tables.posterior),
     "persons": lambda tables: tables.persons,
+    "classification": lambda tables: classification(tables.persons, tables.posterior.design),
     "reliability": lambda tables: reliabilities(tables.persons, tables.posterior.design),
 }

@@ -20,7 +20,7 @@ _level_option = click.option("--level", type=float, help="The false-alarm rate o
     default="parameters",
     metavar="NAME",
     help="parameters (the default), items, person_covariance, item_covariance, criteria, ppp, item_fit, "
-    "item_pairs, person_fit, cells, persons or reliability.",
+    "item_pairs, person_fit, cells, persons, reliability or classification.",
 )
 @_level_option
 @format_options

@@ -53,7 +53,7 @@ def _check_rows(side: Side, qmatrix: QMatrix, items: tuple[str, ...]) -> None:
     if qmatrix.items is None and len(qmatrix.rows) != len(items):
         cause = f"Q-matrix '{qmatrix.name}' has {len(qmatrix.rows)} rows for {len(items)} items"
         raise ModelError(f"{cause} ({listing(items, 4)})", qmatrix.place)
-    q = side.loadings(items)
+    q = side.needs(items) if side.attributes else side.loadings(items)
     if absent := [item for item, row in zip(items, q, strict=True) if not row.any()]:
         raise ModelError(f"Q-matrix '{qmatrix.name}' gives no dimension to {listing(absent)}", qmatrix.place)
     for dimension, column in zip(qmatrix.dimensions, q.T[1:], strict=False) if side.has_specifics else ():
@@ -112,6 +112,42 @@ def check_behaviour(model: Model) -> None:
             raise ModelError(
                 f"a guess is right or wrong, which has no meaning for {block.family.name}", place
             )
+
+
+def check_profiles(model: Model) -> None:
+    """Refuse attributes or classes beside a statement with which they have no single meaning."""
+    first = model.sides[0]
+    varying = [term for side in model.sides for term in side.varying]
+    if first.attributes:
+        place = first.blocks[0].place
+        others: dict[str, object] = {
+            "occasions": model.occasions,
+            "classes": model.classes,
+            "a varying coefficient of accuracy": first.varying,
+        }
+        for name in filter(others.get, others):
+            raise ModelError(f"attributes cannot go with {name}", place)
+        if model.groups and not first.is_higher_order:
+            raise ModelError(
+                "groups differ in their attributes only under structure alpha ~ higher_order",
+                model.groups.place,
+            )
+    if not model.classes:
+        return
+    if not all("d" in block.parameters for block in first.blocks):
+        raise ModelError(
+            "classes differ in d, so every item needs an accuracy family that has it", model.classes.place
+        )
+    locations = {side.role.location.name for side in model.sides}
+    others = {
+        "groups": model.groups,
+        "occasions": model.occasions,
+        "a structure": model.population.is_structured,
+        "a varying coefficient": varying,
+        "fixed locations": any(anchor.parameter in locations for anchor in model.anchors),
+    }
+    for name in filter(others.get, others):
+        raise ModelError(f"classes cannot go with {name}", model.classes.place)
 
 
 def dependence(columns: np.ndarray, names: Sequence[str]) -> str:

@@ -10,8 +10,9 @@ from lark import Token
 from bugsgen.errors import listing, unknown
 from bugsgen.language.syntax import Node, Source, number, positive, text
 from bugsgen.model.priors import (
-    LEAD,
+    TIED,
     Beta,
+    Dirichlet,
     Gamma,
     HalfT,
     HuangWand,
@@ -35,6 +36,7 @@ _POSITIONAL = {
     "normal": ("mean",),
     "lognormal": ("mean",),
     "beta": ("alpha", "beta"),
+    "dirichlet": ("concentration",),
     "gamma": ("shape", "rate"),
     "inv_gamma": ("shape", "scale"),
     "half_t": ("scale", "df"),
@@ -44,6 +46,7 @@ _POSITIONAL = {
 _SUITED = {
     Normal: ["normal"],
     Beta: ["beta"],
+    Dirichlet: ["dirichlet"],
     PowerPrior: ["gamma", "inv_gamma", "lognormal", "half_t"],
     InverseWishart: ["inv_wishart"],
     HuangWand: ["huang_wand"],
@@ -61,8 +64,8 @@ def read_prior(source: Source, statement: Node, default: Prior, paper: Prior) ->
     (unit, parameter), (subject, *power, node) = prior_subject(statement), statement.children
     call, name = _Call(source, node), text(parameter)
     suited = list(dict.fromkeys(_SUITED[type(default)] + _SUITED[type(paper)]))
-    if unit_of(default) == LEAD != unit:
-        cause = f"the prior goes on {LEAD}({name}), which is how far {name} lies under the least xi"
+    if unit_of(default) in TIED and not unit:
+        cause = f"other parameters bound {name}, so the prior goes on {unit_of(default)}({name})"
         raise source.error(subject, cause)
     if call.name not in suited:
         raise source.error(node, f"{name} takes {listing(suited)}, not {call.name}")
@@ -76,14 +79,15 @@ def read_prior(source: Source, statement: Node, default: Prior, paper: Prior) ->
         raise source.error(power[0], f"the prior goes on {name} itself, without a power")
     if isinstance(default, InverseWishart | HuangWand):
         return call.on_covariances(default.order)
-    prior = call.scalar()
-    return replace(prior, unit=unit) if isinstance(prior, Normal) else prior
+    if isinstance(default, Dirichlet):
+        return Dirichlet(call.get("concentration"))
+    return replace(call.scalar(), unit=unit)
 
 
 def read_distribution(source: Source, node: Node) -> ScalarPrior:
     """A distribution of numbers, such as true values are drawn from."""
     call = _Call(source, node)
-    if call.name in _SUITED[InverseWishart] + _SUITED[HuangWand]:
+    if call.name in _SUITED[InverseWishart] + _SUITED[HuangWand] + _SUITED[Dirichlet]:
         raise source.error(node, f"{call.name} is not a distribution of numbers")
     return call.scalar()
 

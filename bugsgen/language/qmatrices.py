@@ -186,8 +186,8 @@ def _from_table(
         if not (any(loadings) or specific):
             item = f"item '{labels[at]}'" if named else f"item {at + 1}"
             raise ModelError(f"{item} loads on no dimension: its row is all zero", locate(at, 0))
-    _check_columns(np.array(entries), header[first:], lambda column: locate(-1, first + column))
-    return QMatrix(name, tuple(header[first:]), tuple(labels) if named else None, entries, place)
+    fault = _check_columns(np.array(entries), header[first:], lambda column: locate(-1, first + column))
+    return QMatrix(name, tuple(header[first:]), tuple(labels) if named else None, entries, place, fault)
 
 
 def _is_transposed(header: list[str], rows: list[list[str]], known: Sequence[str] | None) -> bool:
@@ -213,10 +213,15 @@ def _matched(labels: list[str], known: Sequence[str] | None, locate: Locate) -> 
     return list(items)
 
 
-def _check_columns(entries: np.ndarray, dimensions: list[str], locate: Callable[[int], Where]) -> None:
+def _check_columns(
+    entries: np.ndarray, dimensions: list[str], locate: Callable[[int], Where]
+) -> tuple[str, Where] | None:
+    """Refuse an empty column. Dependent ones are a fault only as dimensions, so that fault is returned."""
     for column, dimension in enumerate(dimensions):
         if not entries[:, column].any():
             raise ModelError(f"dimension '{dimension}' has no item: its column is all zero", locate(column))
+    for column, dimension in enumerate(dimensions):
         if others := dependence(entries[:, : column + 1], dimensions):
             cause = f"dimension '{dimension}' cannot be told apart from {others}: the columns are dependent"
-            raise ModelError(cause, locate(column))
+            return cause, locate(column)
+    return None

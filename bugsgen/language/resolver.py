@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from bugsgen.errors import ModelError, listing, unknown
-from bugsgen.language.agreement import check_behaviour, check_items, check_structures
+from bugsgen.families import FAMILIES
+from bugsgen.language.agreement import check_behaviour, check_items, check_profiles, check_structures
 from bugsgen.language.anchors import AnchorReader, with_item_names
 from bugsgen.language.items import item_list
-from bugsgen.language.keys import convert, one_of
+from bugsgen.language.keys import convert, one_of, whole
 from bugsgen.language.measurements import read_side
 from bugsgen.language.priors import read_prior
 from bugsgen.language.qmatrices import read_qmatrix, respelled
@@ -22,9 +23,10 @@ from bugsgen.model.dependence import MEANINGS, Dependence
 from bugsgen.model.family import ACCURACY, ROLES, TIME
 from bugsgen.model.keys import DataKeys, SampleKeys
 from bugsgen.model.model import Model
+from bugsgen.model.profiles import MOST_CLASSES
 from bugsgen.model.side import Side
 from bugsgen.model.structure import Structure
-from bugsgen.model.terms import Anchor
+from bugsgen.model.terms import Anchor, Term
 from bugsgen.structures import STRUCTURES
 from bugsgen.tables import Table, read_table
 
@@ -122,10 +124,13 @@ class _Builder:
         items = tuple(item_list(self.source, listed.children)) if listed else None
         measurements = self.of_kind("measurement").values()
         roles = [role for role in ROLES if any(each.children[0] == role.name for each in measurements)]
-        structures = {
-            name: self.structure(node)
-            for name, node in self.suited("structure", [role.trait for role in roles])
-        }
+        called = (each.children[-1].children[0] for each in measurements if each.children[0] == ACCURACY.name)
+        has_attributes = any(
+            family.has_attributes for name in called if (family := FAMILIES.get((ACCURACY.name, name)))
+        )
+        names = ["alpha" if role == ACCURACY and has_attributes else role.trait for role in roles]
+        stated = dict(self.suited("structure", names))
+        structures = {name: self.structure(node) for name, node in stated.items() if name != "alpha"}
         specific = any(each.adds_general for each in structures.values())
         qmatrices = {
             label: read_qmatrix(
@@ -143,6 +148,13 @@ class _Builder:
             block = self.scope.get(("model", name))
             place = self.source.place(block) if block else self.source.at(1, 1)
             raise ModelError("the model needs 'accuracy ~ ...', 'time ~ ...' or both", place)
+        if has_attributes:
+            kind = "higher_order" if len(sides) > 1 else "saturated"
+            if statement := stated.get("alpha"):
+                kind = self.source.checked(
+                    statement.children[1], "structure alpha", one_of(["saturated", "higher_order"])
+                )
+            sides = replace(sides[0], is_higher_order=kind == "higher_order"), *sides[1:]
         sides = self.with_dependence(sides)
         for side in sides:
             for role in side.reads - {each.role for each in sides}:
@@ -153,9 +165,14 @@ class _Builder:
             if not names_the_items and not any(side.qmatrix is qmatrix for side in sides):
                 self.unused["qmatrix", label] = ModelError(f"Q-matrix '{label}' is never used", qmatrix.place)
         sample = SampleKeys(**self.keys("sample", SampleKeys))
-        return Model(
+        model = Model(
             name, self.source.text, sides, items, self.data, sample, lists_items=bool(listed), file=self.file
         )
+        if statement := self.scope.get(("classes", "classes")):
+            count = self.source.checked(statement.children[0], "classes", whole(2, MOST_CLASSES))
+            labels = tuple(str(number + 1) for number in range(count))
+            return replace(model, classes=Term("class", self.source.place(statement), levels=labels))
+        return model
 
     def with_dependence(self, sides: tuple[Side, ...]) -> tuple[Side, ...]:
         if not (statement := self.scope.get(("dependence", "dependence"))):
@@ -178,7 +195,7 @@ class _Builder:
         grouping, repeating = (self.scope.get((kind, kind)) for kind in ("group", "occasions"))
         groups = read_term(source, "factor", grouping.children) if grouping else None
         sides = {side.role.name: side for side in model.sides}
-        targets = [*(side.role.trait for side in model.sides), *model.located, *sides]
+        targets = [*(side.role.trait for side in model.sides if side.dimensions), *model.located, *sides]
         regressions = {}
         for name, node in sorted(self.suited("regress", targets), key=lambda pair: targets.index(pair[0])):
             shared, varying = read_regression(
@@ -199,6 +216,7 @@ class _Builder:
         check_structures(model)
         model = replace(model, anchors=self.anchors(model))
         check_behaviour(model)
+        check_profiles(model)
         return model
 
     def anchors(self, model: Model) -> tuple[Anchor, ...]:

@@ -23,7 +23,7 @@ def _declared(source: Source, statement: Node) -> list[tuple[tuple[str, str], No
     kind, children = str(statement.data).removesuffix("_file"), statement.children
     if kind == "settings":
         return [((str(children[0]), str(node.children[0])), node) for node in children[1:]]
-    if kind in ("items", "group", "occasions", "dependence", "simulate", "study"):
+    if kind in ("items", "group", "occasions", "dependence", "classes", "simulate", "study"):
         return [((kind, kind), statement)]
     if kind == "prior_set":
         return [((kind, "a set of priors"), statement)]

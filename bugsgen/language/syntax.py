@@ -16,7 +16,7 @@ type Node = Any  # a lark Tree or Token
 
 _STATEMENTS = (
     *("qmatrix", "items", "accuracy", "time", "prior", "fix", "regress", "group", "dif"),
-    *("engagement", "omission", "dependence"),
+    *("engagement", "omission", "dependence", "classes"),
     *("occasions", "structure", "model", "data", "sample", "simulate", "study"),
 )
 _TERMINALS = {"WORD": "a name or number", "STRING": "a quoted name", "_SEP": "the end of the line"}

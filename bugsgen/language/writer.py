@@ -30,6 +30,9 @@ def standalone(model: Model) -> str:
         lines += [*(f"  {quote(item)} {' '.join(map(str, row))}" for item, row in rows), "}"]
     lines += [_measurement(side, block) for side in model.sides for block in side.blocks]
     lines += [f"dependence on {model.dependence.on}"] if model.dependence else []
+    if (first := model.sides[0]).attributes:
+        lines.append(f"structure alpha ~ {'higher_order' if first.is_higher_order else 'saturated'}")
+    lines += [f"classes {len(model.classes.levels)}"] if model.classes else []
     for anchor in model.anchors:
         subscript = f"[{quote(anchor.item)}]" if anchor.item else ""
         lines.append(f"fix {anchor.parameter}{subscript} = {list(anchor.values)}")

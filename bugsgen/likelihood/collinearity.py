@@ -83,7 +83,8 @@ def _check_within_items(
 ) -> None:
     """A free location takes up whatever is constant over its item's cells."""
     location, item = side.role.location.name, design.data.cells[side.role.name].item
-    is_free, counts = design.layout.item_variables[location].free, design.data.counts(side.role).clip(1)
+    counts = design.data.counts(side.role).clip(1)
+    is_free = design.layout.item_variables[location].free.reshape(len(counts), -1).any(axis=1)
     matrix = np.column_stack([*known.values(), design.covariates[side.role.name]])
     matrix /= np.maximum(np.linalg.norm(matrix, axis=0), 1e-300)
     within = np.column_stack(

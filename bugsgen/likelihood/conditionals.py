@@ -1,6 +1,6 @@
 """The persons' traits given their cells and the other parameters: their moments, and draws."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.special import ndtri
@@ -30,22 +30,28 @@ class Conditionals:
         return Integrand(Persons(np, self.cohort, self.partition, draw), self._stand_in)
 
     def draw(self, values: Values) -> np.ndarray:
-        """The person vectors, as (entry, person). Successive ones are all but independent."""
+        """The person vectors and any profiles, as (entry, person). Successive ones are near independent."""
         steps = _FIRST_STEPS if self._z is None else _STEPS
         z = self.rng.standard_normal((self.size, self.count)) if self._z is None else self._z
         self._z, vectors = self.under(values).walk(z, steps, self.rng)
         return vectors.astype(np.float32)
 
-    def statistics(self, draws: Sequence[Values]) -> np.ndarray:
-        """As (statistic, entry, person), over these draws. The interval follows from four moments."""
+    def averaged(
+        self, method: Callable[[Integrand, np.ndarray, np.ndarray], np.ndarray], draws: Sequence[Values]
+    ) -> np.ndarray:
+        """The mean over draws of what an integrand's method gives by a rule."""
         # The errors of a coarse rule average out over many draws.
         level = first_level(self.size) + (2 if len(draws) < 16 else 0)
         rule = Rule(self.size, level, self.count, self.rng)
-        moments = (
-            self.under(draw).moments(rule.nodes(turn(self.rng, self.size), self.count), rule.log_weights)
+        found = (
+            method(self.under(draw), rule.nodes(turn(self.rng, self.size), self.count), rule.log_weights)
             for draw in draws
         )
-        mean, second, third, fourth = sum(moments, np.zeros(1)) / len(draws)
+        return sum(found, np.zeros(1)) / len(draws)
+
+    def statistics(self, draws: Sequence[Values]) -> np.ndarray:
+        """As (statistic, entry, person), over these draws. The interval follows from four moments."""
+        mean, second, third, fourth = self.averaged(Integrand.moments, draws)
         sd = np.sqrt(second - mean**2)
         skew = (third - mean * (3 * second - 2 * mean**2)) / sd**3
         excess = (fourth - mean * (4 * third - mean * (6 * second - 3 * mean**2))) / sd**4 - 3

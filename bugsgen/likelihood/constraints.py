@@ -10,6 +10,12 @@ from bugsgen.model.layout import Layout
 from bugsgen.model.model import Model
 from bugsgen.model.side import Side
 
+_TIES = {
+    "mu_rapid": "it is under the least xi, which tells the guesses from the rest",
+    "slip": "guess < 1 - slip, which tells having the attributes from lacking them",
+    "effect": "one more attribute never lowers the chance, which tells having it from lacking it",
+}
+
 
 def constraints(subject: Layout | Design) -> list[str]:
     """How the model is identified. A layout alone gives what does not depend on the data."""
@@ -21,6 +27,7 @@ def constraints(subject: Layout | Design) -> list[str]:
     measured = np.concatenate([layout.loadings[side.role].any(axis=0) for side in model.sides])
     specific = ~np.concatenate([population.takes_mean(side)[0] for side in model.sides])
     among = f" in the reference group, {layout.coords['group'][0]}" if model.groups else ""
+    among += " on average over the classes" * bool(model.classes)
     if model.occasions:
         among = f" on the first occasion{among}"
     given = " where the covariates are at their centres and references" if population.regressed else ""
@@ -44,9 +51,13 @@ def constraints(subject: Layout | Design) -> list[str]:
             stated.append(f"{label}: the slopes are free, so it is uncorrelated with {general}{among}")
         for number, label in enumerate(_column_meanings(model, side), 1):
             stated.append(f"x{number} of {side.role.name}: {label}")
-    stated += [
-        f"{name}: it is under the least xi, which tells the guesses from the rest" for name in layout.leading
-    ]
+    stated += [f"{name}: {text}" for name, text in _TIES.items() if name in layout.ties]
+    if model.classes:
+        stated.append(
+            "class: each has a mean ability of 0, and other means that sum to 0; the largest comes first"
+        )
+    for label in model.profiles.labels if model.profiles else ():
+        stated += [f"alpha: no item tells {listing(label.split('|'))} apart"] * ("|" in label)
     for name, dif in model.dif.items():
         if dif.exceptions:
             pairs = listing(f"{item} in {level}" for item, level in dif.exceptions)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from bugsgen.likelihood.design import Design
+from bugsgen.likelihood.labels import relabelled
 from bugsgen.likelihood.shearing import sheared
 from bugsgen.model.layout import Layout
 from bugsgen.model.scales import in_units, oriented, standardised
@@ -16,6 +17,9 @@ def reported(design: Design, draws: Mapping[str, np.ndarray]) -> Labelled:
     """Rescaled, with NaN for unused entries, and with what follows from them."""
     layout, population = design.layout, design.population
     values = {name: draws[name] for name in layout.dims if name in draws}
+    if population.classes:
+        values |= {"mu_person": population.class_means(values)} if population.has_means else {}
+        values = relabelled(values, layout.dims)
     for side in population.sides:
         values = sheared(design, side, values)
     values |= population.implied_moments(values) if population.implied else {}
@@ -34,8 +38,8 @@ def reported(design: Design, draws: Mapping[str, np.ndarray]) -> Labelled:
 
 
 def reported_dims(layout: Layout) -> dict[str, tuple[str, ...]]:
-    # A family without a location has intercepts to report in place of thresholds.
-    stepped = any(
+    # A family without a location has intercepts in place of thresholds, and with classes no one set holds.
+    stepped = not layout.model.classes and any(
         block.has_categories and side.role.location.name in block.parameters
         for side in layout.model.sides
         for block in side.blocks

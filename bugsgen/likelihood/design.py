@@ -11,7 +11,7 @@ import numpy as np
 from bugsgen.data.behaviour import roughly_sorted
 from bugsgen.data.dataset import Data
 from bugsgen.likelihood.grid import Change
-from bugsgen.likelihood.panel import Panel, Traits
+from bugsgen.likelihood.panel import PROFILE, Panel, Traits
 from bugsgen.likelihood.rows import Rows, design_matrix, rows_of
 from bugsgen.model.arrays import Array, Values
 from bugsgen.model.family import ENGAGEMENT, ROLES, Role
@@ -166,10 +166,16 @@ class Cohort:
         return self.model.population.means(own, self.covariates)
 
     def traits(self, draw: Values, dtype: type = float) -> Traits:
-        """These persons' traits in a draw that holds everyone's."""
+        """These persons' traits and profiles in a draw that holds everyone's."""
+        names: dict[Role | str, str] = {side.role: side.role.trait for side in self.model.sides}
+        names |= {PROFILE: self.model.profiles.name} if self.model.profiles else {}
+        everyone, count = (
+            np.empty((len(self.design.group), 0)),
+            len(self.persons),
+        )  # for a side without traits
+        found = {key: draw.get(name, everyone)[self.persons] for key, name in names.items()}
         return {
-            role: draw[role.trait][self.persons].reshape(len(self.persons), -1).T.astype(dtype, order="C")
-            for role in self.panels
+            key: each.reshape(count, each[0].size).T.astype(dtype, order="C") for key, each in found.items()
         }
 
     def log_likelihood(self, xp: ModuleType, side: Side, own: Values, traits: Traits) -> Array:

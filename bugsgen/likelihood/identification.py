@@ -38,7 +38,7 @@ def check_priors(layout: Layout) -> None:
                 model.prior_places.get(name),
             )
     matrix, factors = layout.population.matrix, len(layout.population.factors)
-    if (order := model.priors[matrix].order) != factors:
+    if factors and (order := model.priors[matrix].order) != factors:
         cause = f"this prior is of order {order}, and the matrix of order {factors}"
         raise ModelError(
             f"{cause}; list the occasions, as in levels = [1, 2]", model.prior_places.get(matrix)
@@ -146,6 +146,10 @@ def doubts(design: Design) -> list[str]:
             if count < (3 if side.has_specifics and side.slopes else 2):
                 amount = ("no item", "one item", "two items")[int(count)]
                 found.append(f"{side.role.dim} '{dimension}' has {amount}, so it leans on the prior")
+    if model.profiles and (joined := [label for label in model.profiles.labels if "|" in label]):
+        found.append(
+            f"the Q-matrix cannot tell some profiles apart, so they are reported together: {listing(joined)}"
+        )
     for label, count in zip(
         model.groups.levels if model.groups else (), np.bincount(design.group), strict=False
     ):

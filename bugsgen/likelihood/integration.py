@@ -9,6 +9,7 @@ mean; and as the normal follows the population and the exact side, one stand-in 
 import math
 
 import numpy as np
+from scipy.special import softmax
 
 from bugsgen.likelihood.normals import normals
 from bugsgen.likelihood.panel import Evidence
@@ -46,17 +47,24 @@ class Integrand:
         largest = terms.max(axis=0)
         return self.log_constant + largest + xp.log(xp.exp(terms - largest).sum(axis=0))
 
+    def _shares(self, traits: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
+        """Each node's part in each person's posterior, as (node, 1, person)."""
+        return softmax(self.log_ratio(traits) + log_weights, axis=0)[:, None]
+
+    def profile_chances(self, z: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
+        """As (profile, person)."""
+        traits = self.traits(z)
+        return (self._shares(traits, log_weights) * self.persons.profile_chances(traits)).sum(axis=0)
+
     def moments(self, z: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
         """The first four moments about zero of each entry of the person vector, as (4, entry, person)."""
         persons, traits = self.persons, self.traits(z)
-        terms = self.log_ratio(traits) + log_weights
-        weights = np.exp(terms - terms.max(axis=0))
         # Given the remaining traits the rest is normal, and linear in its noise.
         redrawn, zeros = persons.partition.redrawn, np.zeros((1, *traits.shape[1:]))
         noise = np.eye(redrawn + 1, redrawn, -1)[..., None] * np.ones(traits.shape[-1])
         moved = persons.completed(zeros.repeat(redrawn + 1, axis=0), noise)
         variance = ((moved[1:] - moved[0]) ** 2).sum(axis=0)
-        means, term = persons.completed(traits, noise[:1]), (weights / weights.sum(axis=0))[:, None]
+        means, term = persons.completed(traits, noise[:1]), self._shares(traits, log_weights)
         first, second, third, fourth = ((term := term * means).sum(axis=0) for _ in range(4))
         fourth += variance * (6 * second + 3 * variance)
         return np.array([first, second + variance, third + 3 * variance * first, fourth])
@@ -64,7 +72,7 @@ class Integrand:
     def walk(self, z: np.ndarray, steps: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Metropolis steps from `z`, of shape (trait, person), with independent proposals.
 
-        Returns where they end, and the person vector there. Most steps are accepted.
+        Returns where they end, and the persons that are drawn there. Most steps are accepted.
         """
         freedom, count = _FREEDOM + self.size, z.shape[1]
         scales = np.sqrt(freedom / rng.chisquare(freedom, (steps, 1, count)))
@@ -75,5 +83,5 @@ class Integrand:
         at, everyone = np.zeros(count, int), np.arange(count)
         for step, allowance in enumerate(rng.standard_exponential((steps, count)), 1):
             at[merits[step] + allowance > merits[at, everyone]] = step
-        noise = rng.standard_normal((self.persons.partition.redrawn, count))
-        return tried[at, :, everyone].T, self.persons.completed(traits[at, :, everyone].T, noise)
+        noise = rng.standard_normal((self.persons.partition.noise, count))
+        return tried[at, :, everyone].T, self.persons.drawn(traits[at, :, everyone].T, noise)

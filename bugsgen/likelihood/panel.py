@@ -14,11 +14,12 @@ import numpy as np
 from bugsgen.likelihood.grid import Change, Grid
 from bugsgen.likelihood.rows import Rows
 from bugsgen.model.arrays import Array, Values
-from bugsgen.model.expressions import Column, Datum, Leaf, Trait, evaluate
+from bugsgen.model.expressions import Column, Datum, Has, Leaf, Trait, evaluate
 from bugsgen.model.family import Role
 from bugsgen.model.head import Observed
 
-type Traits = Mapping[Role, Array]  # each side's, as (..., dimension, person)
+type Traits = Mapping[Role | str, Array]  # each side's and any PROFILE, as (..., dimension, person)
+PROFILE = "profile"
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,8 @@ class Panel:
         rows, grid, dtype = self.rows, grid or self.grid, traits[self.role].dtype
 
         def value(leaf: Leaf) -> Array:
+            if isinstance(leaf, Has):
+                return traits[PROFILE][..., leaf.number - 1, None, :]
             if not isinstance(leaf, Trait):
                 return self._on_grid(leaf, values, grid, dtype)
             weights, own = rows.weights(leaf, values).astype(dtype), traits[leaf.side or self.role]
@@ -99,8 +102,13 @@ class Panel:
         total, dtype = 0.0, traits[self.role].dtype
         for censored, grid in self._pieces.items():
             density = self.head.log_survival if censored else self.head.log_density
-            cells = density(xp, grid.outcome.astype(dtype), *self.arguments(xp, values, traits, grid))
-            total += grid.masked(cells).sum(axis=-2)
+            arguments = self.arguments(xp, values, traits, grid)
+            if self.block.terms and all(each.shape[-1] == 1 for each in arguments):
+                # Right or wrong, and alike for all persons of a profile: two products give every sum.
+                wrong, right = (density(xp, score, *arguments)[..., 0] for score in (0, 1))
+                total += (right - wrong) @ grid.outcome.astype(dtype) + wrong @ grid.observed.astype(dtype)
+            else:
+                total += grid.masked(density(xp, grid.outcome.astype(dtype), *arguments)).sum(axis=-2)
         return total
 
     @cached_property
@@ -163,7 +171,8 @@ class Panel:
         """How far each row's location lies from the one that explains its mean."""
         name = self.role.location.name
         if name in self.block.parameters:
-            return values[name][self.rows.index] - centre
+            location = values[name][self.rows.index]
+            return (location @ values["class_share"] if location.ndim > 1 else location) - centre
         return 0 * centre if self.head.discrete else -centre
 
     def _offset(self, xp: ModuleType, values: Values) -> Array | None:
@@ -177,6 +186,10 @@ class Panel:
         A cell's log-likelihood is taken as -weight (departure gain / weight - shift - offset - u)^2 / 2,
         where u is the effect of the traits.
         """
+        if not self.block.traits:
+            return Evidence(
+                0 * covariance[..., None], np.zeros((len(covariance), self.grid.outcome.shape[1]))
+            )
         centre, weight, gain = self.approximation(xp, values, covariance)
         grid, shift, offset = self.grid, self._shift(values, centre), self._offset(xp, values)
         linear = 0.0
@@ -190,6 +203,8 @@ class Panel:
 
     def mean_precision(self, xp: ModuleType, values: Values, covariance: Array) -> Array:
         """The mean over persons of the evidence's precision, without work for each of them."""
+        if not self.block.traits:
+            return 0 * covariance
         weight, persons = self.approximation(xp, values, covariance)[1], self.grid.outcome.shape[1]
         terms = (
             (weight * self.row_totals(self.grid.take(x)) / persons) @ products

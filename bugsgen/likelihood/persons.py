@@ -11,8 +11,9 @@ import numpy as np
 
 from bugsgen.likelihood.design import Cohort
 from bugsgen.likelihood.normals import Normals, Shared, normals
-from bugsgen.likelihood.panel import Evidence, Panel, Traits
+from bugsgen.likelihood.panel import PROFILE, Evidence, Panel, Traits
 from bugsgen.model.arrays import Array, Values
+from bugsgen.model.head import special
 from bugsgen.model.model import Model
 from bugsgen.model.side import Side
 
@@ -21,15 +22,16 @@ class Partition:
     """A partition says which traits integrate exactly, and which remain for a sampler or for nodes.
 
     A side's do if its cells are normal and linear in them, and no other cell reads them, as dependence and a
-    mixture do. They come first in `order`, which is where a Cholesky factor can leave them out. Hidden
-    factors always integrate exactly.
+    mixture do. With classes none do. They come first in `order`, which is where a Cholesky factor
+    can leave them out. Hidden factors always integrate exactly.
     """
 
     def __init__(self, model: Model) -> None:
         self.exact_sides = [
             side
             for side in model.sides
-            if all(block.is_conjugate for block in side.blocks) and not model.is_read_by_others(side)
+            if all(block.is_conjugate for block in side.blocks)
+            and not (model.is_read_by_others(side) or model.classes)
         ][:1]
         self.remaining_sides = [side for side in model.sides if side not in self.exact_sides]
         positions = [model.population.positions(side) for side in self.exact_sides + self.remaining_sides]
@@ -39,6 +41,7 @@ class Partition:
         self.exact = len(self.order) - self.remaining
         self.hidden = np.arange(len(self.order), len(model.population.labels))  # which no cell reads
         self.redrawn = self.exact + len(self.hidden)
+        self.noise = self.redrawn + bool(model.profiles)  # standard normals that a draw takes for a person
 
     def by_side(self, traits: Array) -> Traits:
         """The remaining traits, as (..., trait, person), side by side."""
@@ -103,12 +106,41 @@ class Persons:
         return self.pull[:exact] + evidence.linear - self.precision[:exact, exact:] @ traits
 
     def log_likelihood(self, traits: Array) -> Array:
-        """That of the cells on the remaining sides, as precise as the traits."""
-        by_side = self.partition.by_side(traits)
+        """That of the remaining sides' cells, summed over any profiles, and as precise as the traits."""
+        if not self.cohort.model.profiles:
+            return self._of_cells(self.partition.by_side(traits), traits)
+        xp, terms = self.xp, self._by_profile(traits)
+        largest = terms.max(axis=-2)
+        return largest + xp.log(xp.exp(terms - largest[..., None, :]).sum(axis=-2))
+
+    def _of_cells(self, by_side: Traits, traits: Array) -> Array:
         total = self.xp.zeros((*traits.shape[:-2], traits.shape[-1]), traits.dtype)
         for side in self.partition.remaining_sides:
             total = total + self.cohort.log_likelihood(self.xp, side, self.own, by_side)
         return total
+
+    def _by_profile(self, traits: Array) -> Array:
+        """The log of each profile's chance times its likelihood, as (..., profile, person)."""
+        profiles, widened = self.cohort.model.profiles, traits[..., None, :, :]
+        assert profiles
+        by_side = {
+            **self.partition.by_side(widened),
+            PROFILE: profiles.patterns[..., None].astype(traits.dtype),
+        }
+        chances = profiles.log_chances(self.xp, self.own, traits, self.cohort.means(self.own))
+        return chances.astype(traits.dtype) + self._of_cells(by_side, widened)
+
+    def profile_chances(self, traits: Array) -> Array:
+        """Given the remaining traits and the cells, as (..., profile, person)."""
+        return special(self.xp).softmax(self._by_profile(traits.astype(np.float32)), axis=-2)
+
+    def drawn(self, traits: Array, noise: Array) -> Array:
+        """The person vector with any profile after it, as (entry, person), from `partition.noise` rows."""
+        xp, vectors = self.xp, self.completed(traits, noise[: self.partition.redrawn])
+        if not (profiles := self.cohort.model.profiles):
+            return vectors
+        below = xp.cumsum(self.profile_chances(traits), axis=0)[:-1] < special(xp).ndtr(noise[-1])
+        return xp.concatenate([vectors, xp.asarray(profiles.patterns)[below.sum(axis=0)].T])
 
     def log_normal_part(self, traits: Array) -> Array:
         """All the rest, but for the exact side's likelihood where its traits are zero."""
@@ -132,7 +164,7 @@ class Persons:
         constant, linear = self.log_normal_part(zeros), self.pull[exact:] + zeros
         curvature = self.precision[exact:, exact:, None]
         for side in self.partition.exact_sides:
-            at_zero = {side.role: np.zeros((exact, persons))}
+            at_zero: Traits = {side.role: np.zeros((exact, persons))}
             constant = constant + self.cohort.log_likelihood(self.xp, side, self.own, at_zero)
             coupling = self._exact.whitened(self.precision[exact:, :exact, None])  # (t, e, person)
             linear = linear - (coupling * self._exact.whitened(self._exact_linear(zeros))).sum(axis=1)

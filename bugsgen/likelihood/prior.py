@@ -5,15 +5,15 @@ import numpy as np
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.shearing import open_coefficients
 from bugsgen.model.arrays import Values
-from bugsgen.model.family import TIME
-from bugsgen.model.priors import PER_SD, Beta, PowerPrior, unit_of
+from bugsgen.model.priors import PER_SD, Beta, Dirichlet, PowerPrior, unit_of
 from bugsgen.model.scales import Scale, in_units
+from bugsgen.model.ties import amounts_of
 
 _STEPS = 150  # of Metropolis, for each unit
 
 
 def prior_draw(design: Design, rng: np.random.Generator) -> dict[str, np.ndarray]:
-    """Of each variable that has a prior of its own. One whose prior is on its lead is still that lead."""
+    """Of each variable that has a prior of its own. A tied one is still its amounts."""
     values = {}
     for name, prior in design.model.priors.items():
         if variable := design.layout.independent.get(name):
@@ -51,8 +51,8 @@ def _log_prior(design: Design, name: str, values: Values, *, of_variable: bool =
     if not (variable := design.layout.independent.get(name)):
         terms = prior.log_kernel(np, np.linalg.inv(value), np.linalg.slogdet(value)[1])
         return terms.reshape(*value.shape[:2], -1).sum(axis=2)
-    if name in design.layout.leading:
-        value = values[TIME.location.name].min(axis=-1) - value
+    if name in design.layout.ties:
+        value = amounts_of(design.layout.ties[name], variable, values)
     value = (value * design.covariate_sd(name) if unit_of(prior) == PER_SD else value)[:, :, variable.free]
     # The kernel is the density of a coordinate on the real line.
     terms = prior.log_kernel(np, prior.unconstrain(value))
@@ -60,6 +60,8 @@ def _log_prior(design: Design, name: str, values: Values, *, of_variable: bool =
         terms -= (1 if of_variable else prior.power) * np.log(value)
     elif isinstance(prior, Beta):
         terms -= np.log(value * (1 - value))
+    elif isinstance(prior, Dirichlet):
+        terms -= np.log(value)
     return terms.sum(axis=2)
 
 

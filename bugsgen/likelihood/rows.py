@@ -10,7 +10,18 @@ import numpy as np
 from bugsgen.data.dataset import Cells, Data
 from bugsgen.model.arrays import Array, Values
 from bugsgen.model.block import Block
-from bugsgen.model.expressions import Column, Datum, Effect, Item, Leaf, Loading, Outcome, Trait, evaluate
+from bugsgen.model.expressions import (
+    Column,
+    Datum,
+    Effect,
+    Item,
+    Leaf,
+    Loading,
+    Needs,
+    Outcome,
+    Trait,
+    evaluate,
+)
 from bugsgen.model.family import Role
 from bugsgen.model.formula import Formula, formulas
 from bugsgen.model.layout import Layout
@@ -45,8 +56,10 @@ class Rows:
         """What takes the rows from an array of all items. A slice spares the gather."""
         return slice(None) if np.array_equal(self.items, np.arange(len(self.layout.items))) else self.items
 
-    def of_items(self, leaf: Item | Loading, values: Values) -> Array:
+    def of_items(self, leaf: Item | Loading | Needs, values: Values) -> Array:
         """A leaf's value for each row."""
+        if isinstance(leaf, Needs):
+            return self.layout.model.sides[0].needs(self.layout.items)[self.items, leaf.number - 1]
         if isinstance(leaf, Loading):
             return self.layout.loadings[leaf.side or self.side.role][self.items, leaf.dimension - 1]
         value = values[leaf.parameter.name]
@@ -78,6 +91,8 @@ class Rows:
 
     def loadings(self, values: Values) -> Array:
         """Q times the block's first slopes, as (row, trait). It is the whole of most families' weights."""
+        if not self.block.traits:
+            return np.zeros((len(self), len(self.side.dimensions)))
         weights = self.weights(Trait(self.block.traits[0].slopes), values)
         return weights / weights.sum(axis=1, keepdims=True) if self.block.has_parts else weights
 
@@ -85,7 +100,9 @@ class Rows:
         """A leaf's value for each row or for all, where the traits are zero and the covariates central."""
         if isinstance(leaf, Effect):
             return values[f"beta_{(leaf.side or self.side.role).name}"][leaf.number - 1]
-        return self.of_items(leaf, values) if isinstance(leaf, Item | Loading) else np.zeros(len(self))
+        return (
+            self.of_items(leaf, values) if isinstance(leaf, Item | Loading | Needs) else np.zeros(len(self))
+        )
 
     def at_zero_trait(self, xp: ModuleType, values: Values) -> list[Array]:
         """The arguments of the family's own head there."""

@@ -39,8 +39,15 @@ def packed(design: Design) -> tuple[dict[str, str], Labelled]:
             label(f"{outcome}_column", list(cells.columns))
         for number, values in enumerate(cells.columns.values(), 1):
             arrays[f"{outcome}_covariate{number}"] = by_cell, values
-        label(side.role.dim, side.dimensions)
-        arrays[f"q_{side.role.trait}"] = ("item", side.role.dim), side.loadings(data.items).astype(np.int8)
+        if side.dimensions:
+            label(side.role.dim, side.dimensions)
+            arrays[f"q_{side.role.trait}"] = (
+                ("item", side.role.dim),
+                side.loadings(data.items).astype(np.int8),
+            )
+        if side.attributes:
+            label("attribute", side.attributes)
+            arrays["q_alpha"] = ("item", "attribute"), side.needs(data.items).astype(np.int8)
     if data.survey:
         arrays["weight"] = ("person",), data.survey.weights
     for kind, columns in (("person", data.person_columns), ("item", data.item_columns)):

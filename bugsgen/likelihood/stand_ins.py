@@ -38,12 +38,12 @@ def fitted_stand_in(persons: Persons, start: Evidence | None = None) -> Evidence
 
 
 def _pairs(persons: Persons) -> np.ndarray:
-    """The pairs of remaining traits that some item reads together, as (pair, 2). No others interact."""
+    """The pairs of remaining traits that an item or a class reads together, as (pair, 2)."""
     sides, rows = persons.partition.remaining_sides, persons.cohort.design.rows
     reads = np.vstack(
         [np.hstack([each.reads(other.role) for other in sides]) for side in sides for each in rows[side.role]]
     )
-    return np.argwhere(np.triu(reads.T @ reads, 1))
+    return np.argwhere(np.triu((reads.T @ reads) | bool(persons.cohort.model.classes), 1))
 
 
 def _moments(persons: Persons, stand_in: Evidence) -> tuple[np.ndarray, np.ndarray]:

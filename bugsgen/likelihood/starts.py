@@ -11,7 +11,7 @@ from bugsgen.model.dependence import DEPENDENCE
 from bugsgen.model.family import ACCURACY, TIME
 from bugsgen.model.keys import SampleKeys
 from bugsgen.model.population import Population
-from bugsgen.model.priors import LEAD, Normal
+from bugsgen.model.priors import Dirichlet, Normal, unit_of
 from bugsgen.model.side import Side
 
 _SIGN_STEPS = 30
@@ -24,7 +24,9 @@ class Start:
     person: np.ndarray  # the person vectors, as (person, entry)
     person_covariance: np.ndarray  # of those
     item: np.ndarray  # items by the locations of the hierarchy
-    values: dict[str, np.ndarray]  # of the independent variables, constants included; and NAME_lead
+    values: dict[
+        str, np.ndarray
+    ]  # of the independent variables, any profiles, and amounts such as slip_share
     seed: int  # for the chain's own generator
     dependence: np.ndarray | None = None  # each item's rough estimate and its information, as two rows
 
@@ -56,6 +58,7 @@ class _Estimate:
         self.panels = design.everyone.panels[side.role]
         cells = design.data.cells[side.role.name]
         q, sitting = design.layout.loadings[side.role][:, : len(side.measured)], design.data.sittings(cells)
+        q = np.ones((len(q), 1)) if side.attributes else q  # a total score, for any ability above them
         self.covariance, items = 2 * np.eye(len(design.population.positions(side))), len(q)
         weight, score = np.empty((2, len(cells)))
         for panel in self.panels:
@@ -84,6 +87,9 @@ class _Estimate:
         )
         self.traits = np.hstack([side.role.direction * traits, 0 * varying])
         self.trait_error = np.hstack([0.8 * spread / np.sqrt(precision), varying])
+        self.traits, self.trait_error = (
+            each[:, : len(side.dimensions)] for each in (self.traits, self.trait_error)
+        )
         self.location_error = spread / np.sqrt(np.bincount(cells.item, weight, items) + 10)
 
     def turned(self, values: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -141,6 +147,8 @@ def _slope_signs(design: Design, side: Side, standardised: np.ndarray) -> np.nda
         variable = layout.item_variables[name]
         may_turn |= variable.free.any(axis=1) & isinstance(design.model.priors[name], Normal)
         slopes[np.nansum(variable.fixed, axis=1) < 0] = -1
+    if not side.slopes:
+        return slopes
     slopes[may_turn & (q @ layout.pinning(side)[:, measured].any(axis=0) > 0)] = 0
     if not may_turn.any():
         return slopes
@@ -162,7 +170,9 @@ def _disperse(
 ) -> Start:
     model, variables = design.model, design.layout.independent
     person = np.hstack([rng.normal(estimate.traits, estimate.trait_error) for estimate in estimates])
-    person = (person * rng.lognormal(0, 0.25, person.shape[1])).reshape(len(design.group), -1)
+    person = (person * rng.lognormal(0, 0.25, person.shape[1])).reshape(
+        len(design.group), design.population.trait_count
+    )
     values = {
         name: variable.assemble(np, np.zeros(variable.free.sum())) for name, variable in variables.items()
     }
@@ -175,21 +185,51 @@ def _disperse(
     for estimate in reversed(estimates):  # accuracy may read the times' locations
         if (name := estimate.side.role.location.name) in model.modelled:
             locations[name] = rng.normal(estimate.locations(values | locations), 3 * estimate.location_error)
+        elif model.is_by_class(name):
+            values[name] = rng.normal(
+                estimate.locations(values | locations)[:, None], 0.7, values[name].shape
+            )
         values |= _with_parts_located(estimate, values | locations)
     for name in model.modelled:
         covariates = design.covariates.get(name, np.empty((len(locations[name]), 0)))
         fitted = np.linalg.lstsq(np.c_[np.ones(len(covariates)), covariates], locations[name])[0]
         values[f"mu_{name}"] = np.array(fitted[0])
         values |= {f"beta_{name}": fitted[1:]} if name in design.covariates else {}
-    for name in design.layout.leading:
-        xi = design.layout.item_variables[TIME.location.name]
-        values[f"{name}_{LEAD}"] = values[name]
-        values[name] = np.where(xi.free, locations[TIME.location.name], xi.fixed).min() - values[name]
+    values |= _profile_starts(design, rng)
+    amounts = {f"{name}_{unit_of(model.priors[name])}": values[name] for name in design.layout.ties}
+    read = {
+        name: (each := design.layout.item_variables[name]).assemble(np, locations[name][each.free])
+        for name in locations
+    }
+    tied = design.layout.with_ties(np, values | read)
+    values = {name: tied[name] for name in values} | amounts
     item = np.reshape([locations[name] for name in model.hierarchy], (-1, len(design.data.items))).T
     # A logit near 38 against the response stops JAGS at once.
     person = _with_factors(design.population, person.clip(-4, 4), values, rng)
     covariance = _covariance(person, design.population.reaches**-2)
     return Start(person, covariance, item, values, int(rng.integers(1, 2**31)), dependence)
+
+
+def _profile_starts(design: Design, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    """Classes start at random. A person starts with the attributes on whose items they do well."""
+    if not (profiles := design.model.profiles):
+        return {}
+    side, count, found = design.model.sides[0], len(design.group), {}
+    for name in profiles.parameters:
+        shape, prior = design.shapes[name], design.model.priors[name]
+        found[name] = (
+            Dirichlet(5).draw(rng, shape)
+            if isinstance(prior, Dirichlet)
+            else rng.normal(1.0 * name.startswith("loading"), 0.2, shape)
+        )
+    if not side.attributes:
+        return found | {profiles.name: rng.choice(profiles.patterns, count)}
+    cells, needs = design.data.cells[ACCURACY.name], side.needs(design.data.items)
+    departures = (
+        cells.value - (np.bincount(cells.item, cells.value) / np.bincount(cells.item).clip(1))[cells.item]
+    )
+    totals = np.column_stack([np.bincount(cells.person, departures * k[cells.item], count) for k in needs.T])
+    return found | {profiles.name: 1.0 * (rng.normal(totals, 0.5) > 0)}
 
 
 def _moved(design: Design, estimate: _Estimate, rng: np.random.Generator) -> dict[str, np.ndarray]:

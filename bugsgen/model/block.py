@@ -13,9 +13,12 @@ from bugsgen.model.expressions import (
     Column,
     Effect,
     Expression,
+    Has,
     Item,
     Leaf,
+    Least,
     Loading,
+    Needs,
     Outcome,
     Parameter,
     Seen,
@@ -25,7 +28,7 @@ from bugsgen.model.expressions import (
     leaves,
     write,
 )
-from bugsgen.model.family import Family
+from bugsgen.model.family import Family, Terms
 from bugsgen.model.head import Head
 from bugsgen.model.place import Place
 from bugsgen.model.priors import power_name
@@ -46,6 +49,7 @@ class Block:
     dimensions: int
     place: Place | None = field(default=None, compare=False)
     dependence: Dependence | None = None
+    terms: Terms = ()  # of the Q-matrix, if its columns are attributes
 
     @property
     def unsettled(self) -> list[str]:
@@ -60,7 +64,11 @@ class Block:
 
     @cached_property
     def head(self) -> Head:
-        known = {"dimensions": self.dimensions, **_UNTIL_THE_DATA_SAY, **self.options}
+        known: dict[str, Any] = {
+            "dimensions": self.dimensions,
+            "attributes": sum(len(term) == 1 for term in self.terms),
+        }
+        known |= {"terms": self.terms, **_UNTIL_THE_DATA_SAY, **self.options}
         return self.family.define(**{name: known[name] for name in self.family.arguments if name in known})
 
     @cached_property
@@ -87,9 +95,9 @@ class Block:
     @property
     def is_conjugate(self) -> bool:
         """Whether the likelihood is Gaussian in the traits of its own side, and reads no others."""
-        head, linear = self.head, Item(self.family.role.location) - Trait(self.traits[0].slopes)
-        if not isinstance(head, Gaussian) or "limit" in self.options:
+        if not isinstance(head := self.head, Gaussian) or "limit" in self.options:
             return False
+        linear = Item(self.family.role.location) - Trait(self.traits[0].slopes)
         return head.mean == linear and all(isinstance(leaf, Item) for leaf in leaves(head.precision))
 
     @property
@@ -100,6 +108,8 @@ class Block:
     @property
     def is_relative(self) -> bool:
         """Whether the cells stay as they are when the trait rises and the location makes up for it."""
+        if not self.traits:
+            return False
         role, (trait, *others) = self.family.role, self.traits
 
         def predictors(rise: float) -> list[float]:
@@ -138,6 +148,11 @@ class Block:
         def spell(leaf: Leaf) -> str:
             if isinstance(leaf, Symbol):
                 return leaf.text
+            if isinstance(leaf, Has):
+                return f"{'alpha' if self.terms else 'membership'}[n,{leaf.number}]"
+            if isinstance(leaf, Needs):
+                return f"q[i,{leaf.number}]"
+            assert not isinstance(leaf, Least)
             if isinstance(leaf, Outcome | Seen):
                 return f"{leaf.key}[n,i]"
             if isinstance(leaf, Column):

@@ -22,12 +22,15 @@ class Parameter:
     name: str
     meaning: str
     prior: ScalarPrior
-    axis: str | None = None  # one for each "category" or each "dimension", rather than one an item
+    axis: str | None = None  # one for each "category", "dimension" or "term", rather than one an item
     shared: bool = False  # by all items
     # From the residual SD. None starts each chain at its own draw from the prior.
     start: Callable[[Array], Array] | None = field(default=lambda _: 0.0, compare=False)
     paper_prior: ScalarPrior | None = None  # what `prior paper` gives it, if not the same
     spread: float = 1  # the scale of the default prior on its SD over items, if it is in their hierarchy
+    # Where other parameters bound it, its prior is on an amount that the prior's unit names. This gives one
+    # column of it from that amount, and must be linear in the amount.
+    tie: Callable[[Expression, int | None], Expression] | None = field(default=None, compare=False)
 
 
 class Expression:
@@ -128,6 +131,27 @@ class Seen(Expression):
 
 
 @dataclass(frozen=True)
+class Has(Expression):
+    """This is 1 where the person has an attribute, or is of a class, and else 0."""
+
+    number: int
+
+
+@dataclass(frozen=True)
+class Needs(Expression):
+    """This is 1 where the item needs an attribute, and else 0."""
+
+    number: int
+
+
+@dataclass(frozen=True)
+class Least(Expression):
+    """The least value that a parameter has over the items. Only a tie may read it."""
+
+    parameter: Parameter
+
+
+@dataclass(frozen=True)
 class Symbol(Expression):
     """This stands for a longer expression, in equations that people read."""
 
@@ -136,7 +160,7 @@ class Symbol(Expression):
 
 @dataclass(frozen=True)
 class Binary(Expression):
-    """A sum, difference, product or quotient."""
+    """A sum, difference, product or quotient; or with the symbol `min`, the lesser of two."""
 
     symbol: str
     left: Expression
@@ -152,7 +176,7 @@ class Applied(Expression):
 
 
 Datum = Column | Outcome | Seen  # the leaves that the data give for each cell, under their `key`
-type Leaf = Item | Trait | Loading | Effect | Symbol | Datum
+type Leaf = Item | Trait | Loading | Effect | Has | Needs | Least | Symbol | Datum
 
 
 def leaves(expression: Expression) -> Iterator[Leaf]:
@@ -161,7 +185,7 @@ def leaves(expression: Expression) -> Iterator[Leaf]:
         yield from leaves(expression.right)
     elif isinstance(expression, Applied):
         yield from leaves(expression.argument)
-    elif isinstance(expression, Item | Trait | Loading | Effect | Symbol | Datum):
+    elif isinstance(expression, Item | Trait | Loading | Effect | Has | Needs | Least | Symbol | Datum):
         yield expression
 
 
@@ -194,7 +218,7 @@ def evaluate(xp: ModuleType, expression: Expression, leaf: Callable[[Leaf], Arra
     """The value of an expression, given those of its leaves."""
     match expression:
         case Binary(symbol, left, right):
-            return _OPERATORS[symbol](evaluate(xp, left, leaf), evaluate(xp, right, leaf))
+            return _OPERATORS.get(symbol, xp.minimum)(evaluate(xp, left, leaf), evaluate(xp, right, leaf))
         case Applied(function, argument):
             return getattr(xp, function)(evaluate(xp, argument, leaf))
         case Number(value):
@@ -203,8 +227,10 @@ def evaluate(xp: ModuleType, expression: Expression, leaf: Callable[[Leaf], Arra
 
 
 def write(expression: Expression, leaf: Callable[[Leaf], str], dot: str = "") -> str:
-    """An expression in infix notation. `dot` marks a product or a quotient of two cells' values."""
+    """An expression in infix notation. `dot` marks Stan's product or quotient of two cells' values."""
     match expression:
+        case Binary("min", left, right):
+            return f"{'fmin' if dot else 'min'}({write(left, leaf, dot)}, {write(right, leaf, dot)})"
         case Binary(symbol, left, right):
             first, second = write(left, leaf, dot), write(right, leaf, dot)
             if symbol in "*/" and _is_sum(left):

@@ -8,6 +8,10 @@ from bugsgen.model.expressions import Parameter
 from bugsgen.model.head import Head
 from bugsgen.model.priors import Normal
 
+# Each set of attributes that some item needs together, by their numbers from 1. The smaller come first.
+type Terms = tuple[tuple[int, ...], ...]
+FROM_THE_QMATRIX = "dimensions", "attributes", "terms"  # the arguments of a family that are no options
+
 
 @dataclass(frozen=True)
 class Role:
@@ -46,7 +50,8 @@ class Family:
 
     An argument named `dimensions` gets the number of dimensions, and one named `categories` the number of
     an item's categories. One named `centre` gets a typical time in seconds. Any other is an option, whose
-    annotation says what it takes.
+    annotation says what it takes. A family that takes the number of `attributes`, or their `terms`, reads
+    the Q-matrix's columns as attributes.
     """
 
     role: Role
@@ -63,3 +68,7 @@ class Family:
     @property
     def arguments(self) -> dict[str, inspect.Parameter]:
         return dict(inspect.signature(self.define).parameters)
+
+    @property
+    def has_attributes(self) -> bool:
+        return bool({"attributes", "terms"} & self.arguments.keys())

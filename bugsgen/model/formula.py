@@ -15,6 +15,7 @@ from bugsgen.model.expressions import (
     Column,
     Effect,
     Expression,
+    Has,
     Item,
     Leaf,
     Outcome,
@@ -79,12 +80,19 @@ class Formula:
     def predictors_of(self, head: Head) -> list[Expression]:
         """Those of any head of this block, where the item's location has gained the cell's own terms."""
         role = self.side.role
-        location: Expression = reduce(add, self._effects, Item(role.location))
+        location: Expression = reduce(add, self._effects, self._location)
         for dimension, number in self.varying:
             own = Trait(dimension=dimension) * Column(number)
             location = location + own if role.direction > 0 else location - own
         location = reduce(add, self._dependence, location)
         return [substituted(each, Item(role.location), location) for each in head.predictors]
+
+    @property
+    def _location(self) -> Expression:
+        location, classes = self.side.role.location, self.model.classes
+        if not (classes and self.model.is_by_class(location.name)):
+            return Item(location)
+        return reduce(add, (Item(location, int(label)) * Has(int(label)) for label in classes.levels))
 
     @property
     def varying(self) -> list[tuple[int, int]]:

@@ -1,15 +1,17 @@
 """A model's variables as arrays: their labels, which entries are free, and what identifies the scales."""
 
 from functools import cached_property
+from types import ModuleType
+from typing import TypeGuard
 
 import numpy as np
 
-from bugsgen.model.arrays import Array
-from bugsgen.model.expressions import Item, Parameter
+from bugsgen.model.arrays import Array, Values
+from bugsgen.model.expressions import Item, Leaf, Parameter
 from bugsgen.model.model import Model
-from bugsgen.model.priors import LEAD, unit_of
 from bugsgen.model.scales import Scale
 from bugsgen.model.side import Side
+from bugsgen.model.ties import tied
 from bugsgen.model.variable import Variable
 
 
@@ -21,13 +23,7 @@ class Layout:
 
     def __init__(self, model: Model) -> None:
         self.model, self.population = model, model.population
-        rows = next((len(side.qmatrix.rows) for side in model.sides if side.qmatrix), None)
-        named = [item for side in model.sides for block in side.blocks for item in block.items or ()]
-        named += [anchor.item for anchor in model.anchors if anchor.item]
-        named += [item for dif in model.dif.values() for item in dif.items]
-        self.items = (
-            model.items or tuple(dict.fromkeys([*named, *(f" {at}" for at in range(rows or 5))]))[:rows]
-        )
+        self.items = model.known_items
         self.loadings = {side.role: side.loadings(self.items) for side in model.sides}
 
     @cached_property
@@ -40,7 +36,11 @@ class Layout:
         if steps := max((int(getattr(block.head, "top", 0)) for block in blocks), default=0):
             coords["category"] = [str(step + 1) for step in range(steps)]
         coords |= {"group": list(model.groups.levels or ("reference", "other"))} if model.groups else {}
-        return coords | {f"{name}_covariate": each.labels for name, each in model.regressions.items()}
+        coords |= model.profiles.coords if model.profiles else {}
+        if effects := [leaf.column or 0 for leaf in model.sides[0].leaves if _is_of_terms(leaf)]:
+            coords["term"] = model.sides[0].term_labels[: max(effects)]
+        coords |= {f"{name}_covariate": each.labels for name, each in model.regressions.items()}
+        return {dim: labels for dim, labels in coords.items() if labels}
 
     def shape(self, dims: tuple[str, ...]) -> tuple[int, ...]:
         return tuple(len(self.coords[dim]) for dim in dims)
@@ -54,15 +54,23 @@ class Layout:
         }
 
     def _item_variable(self, side: Side, parameter: Parameter) -> Variable:
-        axis = {None: (), "category": ("category",), "dimension": (side.role.dim,)}[parameter.axis]
+        axis = (side.role.dim if parameter.axis == "dimension" else parameter.axis,) if parameter.axis else ()
+        axis = ("class",) if self.model.is_by_class(parameter.name) else axis
         used = np.zeros(self.shape(("item", *axis)), bool)
         for block, members in zip(side.blocks, side.members(self.items), strict=True):
             if parameter.name not in block.parameters:
                 continue
-            used[members] = self.loadings[side.role][members] if parameter.axis == "dimension" else not axis
+            by_dimension = parameter.axis == "dimension"
+            used[members] = self.loadings[side.role][members] if by_dimension else not parameter.axis
             for leaf in block.leaves:
-                if isinstance(leaf, Item) and leaf.parameter == parameter and parameter.axis == "category":
-                    used[members, (leaf.column or 0) - 1] = True
+                if (
+                    isinstance(leaf, Item)
+                    and leaf.parameter == parameter
+                    and leaf.column
+                    and not by_dimension
+                ):
+                    needed = side.needs_term(self.items, leaf.column)[members] if _is_of_terms(leaf) else True
+                    used[members, leaf.column - 1] = needed
         used = used.any(axis=0, keepdims=True) if parameter.shared else used
         fixed = np.full(used.shape, np.nan)
         position = {item: at for at, item in enumerate(self.items)}
@@ -101,7 +109,12 @@ class Layout:
                 free &= ~np.outer(np.equal(self.items, item), np.equal(self.coords["group"], level))
             found[f"dif_{name}"] = variable(("item", "group"), free)
         anchored = np.concatenate([self.anchored(side) for side in model.sides])
-        return found | dict(population.variables(anchored, len(focal)))
+        found |= (
+            {name: variable(dims) for name, (dims, _) in model.profiles.parameters.items()}
+            if model.profiles
+            else {}
+        )
+        return found | dict(population.variables(anchored))
 
     @cached_property
     def partly_free(self) -> dict[str, Variable]:
@@ -109,23 +122,28 @@ class Layout:
         variables = self.item_variables | self.independent
         return {name: variable for name, variable in variables.items() if not variable.free.all()}
 
-    @property
-    def leading(self) -> list[str]:
-        """The free variables whose prior is on their lead, which is how far they lie under the least xi."""
-        priors = self.model.priors
-        return [
-            name
-            for name, each in self.independent.items()
-            if unit_of(priors[name]) == LEAD and each.free.all()
-        ]
+    @cached_property
+    def ties(self) -> dict[str, Parameter]:
+        """The parameters that have free entries, and a tie."""
+        parameters = (each for side in self.model.sides for each in side.parameters.values() if each.tie)
+        return {each.name: each for each in parameters if self.independent[each.name].free.any()}
+
+    def with_ties(self, xp: ModuleType, values: Values) -> dict[str, Array]:
+        """The variables, from values in which each tied one is still its amounts."""
+        found = {
+            name: tied(xp, each, self.independent[name], values[name], values)
+            for name, each in self.ties.items()
+        }
+        return {**values, **found}
 
     def anchored(self, side: Side, counted: np.ndarray | bool = True) -> np.ndarray:
         """The dimensions whose mean the fixed locations determine: independent columns of those items' Q.
 
         `counted` may flag the items to go by.
         """
-        location, q = self.item_variables.get(side.role.location.name), self.loadings[side.role]
-        rows = q[~np.isnan(location.fixed) & counted] if location else q[:0]
+        name, q = side.role.location.name, self.loadings[side.role]
+        sets_origin = name in self.model.located and not side.attributes
+        rows = q[~np.isnan(self.item_variables[name].fixed) & counted] if sets_origin else q[:0]
         ranks = [np.linalg.matrix_rank(rows[:, : k + 1]) if len(rows) else 0 for k in range(q.shape[1])]
         return (np.diff([0, *ranks]) > 0) & self.population.takes_mean(side)[0]
 
@@ -146,11 +164,21 @@ class Layout:
     def scales(self) -> list[Scale]:
         return self.population.scales([self.unpinned(side) for side in self.model.sides])
 
+    def split_persons(self, rows: Array) -> dict[str, Array]:
+        """The persons' variables, from (..., person, entry): their vectors, and after those any profile."""
+        profiles, found = self.model.profiles, self.population.split(rows)
+        return found | ({profiles.name: rows[..., len(self.population.labels) :]} if profiles else {})
+
     @cached_property
     def dims(self) -> dict[str, tuple[str, ...]]:
         """Each variable that a sampler returns, with its dims after chain and draw."""
         model, population = self.model, self.population
         dims = population.person_dims | dict.fromkeys(model.located, ("item",))
         dims |= {name: variable.dims for name, variable in self.independent.items()}
-        dims[population.matrix] = population.moment_dims[population.matrix]
+        dims |= {profiles.name: ("person", profiles.dim)} if (profiles := model.profiles) else {}
+        dims |= {population.matrix: population.moment_dims[population.matrix]} if population.labels else {}
         return dims | ({"Sigma_item": ("item_param", "item_param2")} if model.hierarchy else {})
+
+
+def _is_of_terms(leaf: Leaf) -> TypeGuard[Item]:
+    return isinstance(leaf, Item) and leaf.parameter.axis == "term"

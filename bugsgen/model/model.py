@@ -24,6 +24,7 @@ from bugsgen.model.priors import (
     covariance_prior,
     stated,
 )
+from bugsgen.model.profiles import Classes, HigherOrder, Profiles, Saturated, alike_profiles
 from bugsgen.model.side import Side
 from bugsgen.model.terms import Anchor, Dif, Regression, Term
 
@@ -48,6 +49,7 @@ class Model:
     groups: Term | None = None
     occasions: Term | None = None
     dif: Mapping[str, Dif] = field(default_factory=dict)  # by location
+    classes: Term | None = None  # its levels are their numbers
     paper: bool = False  # whether the priors that are not stated are the paper's
     lists_items: bool = field(default=False, compare=False)  # whether a statement gives their order
     file: Path | None = field(default=None, compare=False)
@@ -62,7 +64,29 @@ class Model:
     def population(self) -> Population:
         locations = {side.role.location.name for side in self.sides}
         is_anchored = any(anchor.parameter in locations for anchor in self.anchors)
-        return Population(self.sides, self.occasions, self.groups, self.regressed, is_anchored)
+        return Population(self.sides, self.occasions, self.groups, self.regressed, is_anchored, self.classes)
+
+    @cached_property
+    def known_items(self) -> tuple[str, ...]:
+        """The items; or until the data name them, those that statements name, with stand-ins for the rest."""
+        rows = next((len(side.qmatrix.rows) for side in self.sides if side.qmatrix), None)
+        named = [item for side in self.sides for block in side.blocks for item in block.items or ()]
+        named += [anchor.item for anchor in self.anchors if anchor.item]
+        named += [item for dif in self.dif.values() for item in dif.items]
+        return self.items or tuple(dict.fromkeys([*named, *(f" {at}" for at in range(rows or 5))]))[:rows]
+
+    @cached_property
+    def profiles(self) -> Profiles | None:
+        if self.classes:
+            return Classes(self.classes.levels, self.population)
+        if not (side := self.sides[0]).attributes:
+            return None
+        kind = HigherOrder if side.is_higher_order else Saturated
+        return kind(side.attributes, self.population, alike_profiles(side, self.known_items))
+
+    def is_by_class(self, parameter: str) -> bool:
+        """Whether each class has its own. It is then no part of the items' hierarchy."""
+        return bool(self.classes) and parameter == ACCURACY.location.name
 
     def side(self, role: Role) -> Side | None:
         return next((side for side in self.sides if side.role == role), None)
@@ -92,6 +116,7 @@ class Model:
     def located(self) -> dict[str, Side]:
         """The item parameters that have a mean over items, each with its side: locations, and dependence."""
         locations = {side.role.location.name: side for side in self.sides if side.has_location}
+        locations = {name: side for name, side in locations.items() if not self.is_by_class(name)}
         return locations | ({DEPENDENCE.name: self.sides[0]} if self.dependence else {})
 
     def is_wholly_fixed(self, location: str) -> bool:
@@ -162,6 +187,9 @@ class Model:
                 self.population.widened(effect) if name in self.population.regressed else effect
             )
         priors |= {f"dif_{name}": _DIF_PRIOR for name in self.dif}
+        priors |= (
+            {name: prior for name, (_, prior) in self.profiles.parameters.items()} if self.profiles else {}
+        )
         priors |= self.population.priors(paper=paper)
         for side in self.sides:
             priors |= self._specific_priors(side) if side.has_specifics and not paper else {}
@@ -198,7 +226,7 @@ class Model:
 
     @property
     def person_equations(self) -> list[str]:
-        return population_equations(self.population)
+        return population_equations(self.population) + ([self.profiles.equation] if self.profiles else [])
 
     @property
     def item_equations(self) -> list[str]:
@@ -223,7 +251,10 @@ class Model:
     def __str__(self) -> str:
         sections = {
             f"Model {self.name}": self.equations,
-            "Dimensions": [f"{side.role.dim}: {', '.join(side.dimensions)}" for side in self.sides],
+            "Dimensions": [
+                f"{side.role.dim}: {', '.join(side.dimensions)}" for side in self.sides if side.dimensions
+            ]
+            + [f"attribute: {', '.join(side.attributes)}" for side in self.sides if side.attributes],
             self.priors_title: [stated(name, prior) for name, prior in self.priors.items()],
         }
         return "\n".join("\n  ".join([title, *lines]) for title, lines in sections.items())

@@ -6,7 +6,9 @@ from bugsgen.model.structure import Latent
 
 
 def population_equations(population: Population) -> list[str]:
-    group = "[g]" if population.groups else ""
+    if not population.labels:
+        return []
+    group = "[g]" if population.split_by else ""
     means = [f"mu_person{group}"] * population.has_means + [
         f"x[n,] beta_{name}" for name in population.regressed
     ]

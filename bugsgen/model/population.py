@@ -36,6 +36,31 @@ class Population(PersonVector):
     groups: Term | None
     regressed: tuple[str, ...]  # the traits that have covariates, such as theta
     is_anchored: bool  # whether some item's location is fixed
+    classes: Term | None  # unobserved, so that one normal stands for all of them; `Classes` mends that
+
+    @property
+    def split_by(self) -> Term | None:
+        """The groups or the classes, each of which has its own means and covariance."""
+        return self.groups or self.classes
+
+    @property
+    def count(self) -> int:
+        """How many those are. Until the data name the groups, they are two."""
+        return (len(self.split_by.levels) or 2) if self.split_by else 1
+
+    def class_means(self, own: Values) -> Array:
+        """As (..., class, trait). Only their differences count, so they are taken from their own mean."""
+        if not self.has_means:
+            return np.zeros((self.count, self.trait_count))
+        return own["mu_person"] - own["mu_person"].mean(axis=-2, keepdims=True)
+
+    def overall(self, own: Values) -> tuple[np.ndarray, np.ndarray]:
+        """What the classes add to the person vector's mean, as a column, and its covariance over them all."""
+        if not self.classes:
+            return np.zeros((len(self.labels), 1)), self.covariance(own)
+        shares, means = own["class_share"], self.class_means(own)
+        within, apart = np.average(own[self.matrix], 0, shares), means - shares @ means
+        return (shares @ means)[:, None], within + apart.T * shares @ apart
 
     @property
     def is_structured(self) -> bool:
@@ -93,6 +118,8 @@ class Population(PersonVector):
     @property
     def has_means(self) -> bool:
         """Whether samplers have mu_person."""
+        if self.classes:  # the easinesses hold a class's level of ability
+            return len(self.sides) > 1
         return bool(self.groups or self.is_anchored or self._carriers[:, len(self.trait_labels) :].any())
 
     @property
@@ -125,7 +152,7 @@ class Population(PersonVector):
     def means(self, own: Values, covariates: Mapping[str, np.ndarray]) -> Array:
         """The means as (..., entry, person), given the design matrices. One column may stand for all."""
         direct = np.zeros((len(self.labels), 1))
-        if self.has_means:
+        if self.has_means and not self.classes:
             stated = own["mu_person"]
             flat = stated.reshape(*stated.shape[:-2], -1) if self.occasions else stated
             direct = self._carriers @ flat[..., None]
@@ -143,8 +170,10 @@ class Population(PersonVector):
 
     def covariance(self, own: Values) -> Array:
         """That of the person vector, as (..., entry, entry)."""
+        if not self.labels:
+            return np.zeros((0, 0))
         if not self.is_structured:
-            return own[self.matrix]
+            return own[self.matrix].mean(axis=-3) if self.classes else own[self.matrix]
         identity = np.eye(len(self.labels))
         paths = identity[:, self.factors] + self.causes(own)
         variances = np.zeros(len(identity))  # of the errors
@@ -182,7 +211,8 @@ class Population(PersonVector):
 
     @property
     def moment_dims(self) -> dict[str, tuple[str, ...]]:
-        group, when = ("group",) * bool(self.groups), ("occasion",) * bool(self.occasions)
+        group = ("group",) * bool(self.groups) + ("class",) * bool(self.classes)
+        when = ("occasion",) * bool(self.occasions)
         trait = "occasion_trait" if self.occasions else "trait"
         return {
             "mu_person": (*group, *when, "trait"),
@@ -190,19 +220,24 @@ class Population(PersonVector):
             "Sigma_factor": (*group, "factor", "factor2"),
         }
 
-    def variables(self, anchored: np.ndarray, groups: int) -> Iterator[tuple[str, Variable]]:
+    def variables(self, anchored: np.ndarray) -> Iterator[tuple[str, Variable]]:
         """Those with independent priors. `anchored` flags the traits whose origin fixed items set.
 
         The other traits have a mean of 0 on the first occasion in the reference group.
         """
-        group_dims, group_shape = (("group",), (groups,)) if self.groups else ((), ())
+        group_dims, group_shape = (
+            (self.moment_dims["mu_person"][:1], (self.count,)) if self.split_by else ((), ())
+        )
         for name, (latent, *_) in self.parameters.items():
             dims, shape = ((), ()) if name.startswith("loading_") else (group_dims, group_shape)
             free = np.ones((*shape, len(self.entries[latent])), bool)
             yield name, Variable((*dims, self.dimension_dim(latent)), free, np.full(free.shape, np.nan))
         if self.has_means:
-            free = np.ones((max(groups, 1), len(self.times), len(anchored)), bool)
-            free[0, 0] = anchored
+            free = np.ones((self.count, len(self.times), len(anchored)), bool)
+            if self.classes:
+                free[..., self.positions(self.sides[0])] = False
+            else:
+                free[0, 0] = anchored
             free &= self._carriers.any(axis=0).reshape(free.shape[1:])
             free = free.reshape(*group_shape, *[len(self.times)] * bool(self.occasions), -1)
             yield "mu_person", Variable(self.moment_dims["mu_person"], free, np.where(free, np.nan, 0))
@@ -222,6 +257,8 @@ class Population(PersonVector):
         return _per_reach(prior, self.reaches[: self.trait_count].min())
 
     def priors(self, *, paper: bool) -> dict[str, Prior]:
+        if not self.labels:
+            return {}
         usual = np.array(
             [self.owners[latent].role.trait_scale for latent, at in self.entries.items() for _ in at]
         )
@@ -262,7 +299,7 @@ class Population(PersonVector):
             "Sigma_person": members[: self.trait_count],
         }
         powers |= {self.matrix: members[self.factors], f"beta_{side.role.trait}": on_side}
-        powers |= dict.fromkeys(side.slopes, -on_side)
+        powers |= dict.fromkeys(side.slopes, -on_side) | {"loading_alpha": -np.ones(len(side.attributes))}
         return Scale(int(members.argmax()), {name: each for name, each in powers.items() if each.any()})
 
 

@@ -16,7 +16,11 @@ type Matrix = tuple[tuple[float, ...], ...]
 
 RELATIVE = "relative"  # a slope, before its dimension is rescaled to a variance of 1
 PER_SD = "per_sd"  # a coefficient, times the SD of its covariate
+# The amounts that ties turn into parameters.
 LEAD = "lead"  # how far a mean log time lies under the least of the items' xi
+SHARE = "share"  # a slip, as a share of what the guess leaves
+GAIN = "gain"  # the least that one attribute of a term adds to the others
+TIED = LEAD, SHARE, GAIN
 
 
 def spell(number: float) -> str:
@@ -30,7 +34,7 @@ class Normal:
 
     mean: float
     variance: float
-    unit: str = ""  # RELATIVE or PER_SD, if the prior is not on the parameter as it is reported
+    unit: str = ""  # such as RELATIVE, if the prior is not on the parameter as it is reported
 
     bounds = (-math.inf, math.inf)
 
@@ -56,6 +60,7 @@ class Beta:
 
     alpha: float
     beta: float
+    unit: str = ""  # as for Normal
 
     bounds = (0, 1)
 
@@ -73,6 +78,35 @@ class Beta:
 
     def __str__(self) -> str:
         return f"beta({spell(self.alpha)}, {spell(self.beta)})"
+
+
+@dataclass(frozen=True)
+class Dirichlet:
+    """This is the prior of shares that sum to 1. Its coordinates are their log ratios to the first."""
+
+    concentration: float
+
+    bounds = (0, 1)
+
+    def _logs(self, xp: ModuleType, coordinates: Array) -> Array:
+        ratios = xp.concatenate([xp.zeros((*coordinates.shape[:-1], 1)), coordinates], axis=-1)
+        ratios = ratios - ratios.max(axis=-1, keepdims=True)
+        return ratios - xp.log(xp.exp(ratios).sum(axis=-1, keepdims=True))
+
+    def constrain(self, xp: ModuleType, coordinates: Array) -> Array:
+        return xp.exp(self._logs(xp, coordinates))
+
+    def unconstrain(self, value: Array) -> Array:
+        return np.log(value[..., 1:] / value[..., :1])
+
+    def log_kernel(self, xp: ModuleType, coordinates: Array) -> Array:
+        return self.concentration * self._logs(xp, coordinates)
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
+        return rng.dirichlet(np.full(size, self.concentration))
+
+    def __str__(self) -> str:
+        return f"dirichlet({spell(self.concentration)})"
 
 
 @dataclass(frozen=True)
@@ -244,7 +278,7 @@ def _inverse_wishart(rng: np.random.Generator, scale: np.ndarray, df: float) -> 
 
 type ScalarPrior = Normal | Beta | PowerPrior
 type MatrixPrior = InverseWishart | HuangWand
-type Prior = ScalarPrior | MatrixPrior
+type Prior = ScalarPrior | Dirichlet | MatrixPrior
 
 
 def covariance_prior(scales: tuple[float, ...], *, paper: bool) -> MatrixPrior:
@@ -253,12 +287,12 @@ def covariance_prior(scales: tuple[float, ...], *, paper: bool) -> MatrixPrior:
 
 
 def unit_of(prior: object) -> str:
-    return prior.unit if isinstance(prior, Normal | PowerPrior) else ""
+    return prior.unit if isinstance(prior, Normal | Beta | PowerPrior) else ""
 
 
 def bounds_of(prior: object) -> tuple[float, float]:
     """Those of a parameter that has this prior."""
-    return Normal.bounds if unit_of(prior) == LEAD else getattr(prior, "bounds", Normal.bounds)
+    return Normal.bounds if unit_of(prior) in (LEAD, GAIN) else getattr(prior, "bounds", Normal.bounds)
 
 
 def power_name(name: str, power: float) -> str:

@@ -88,6 +88,19 @@ class Bernoulli(Discrete):
 
 
 @dataclass(frozen=True)
+class Chance(Discrete):
+    """Under this head, a response is right with a probability that has no link."""
+
+    probability: Expression
+
+    def equation(self, outcome: str, *predictors: str) -> str:
+        return f"P({outcome} = 1) = {predictors[0]}"
+
+    def log_density(self, xp: ModuleType, outcome: Array, *arguments: Array) -> Array:
+        return xp.log(xp.where(outcome == 1, arguments[0], 1 - arguments[0]) + 1e-30)
+
+
+@dataclass(frozen=True)
 class Asymptotes(Discrete):
     """A Bernoulli whose curve runs between a floor and a ceiling."""
 

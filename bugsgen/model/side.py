@@ -6,7 +6,7 @@ import numpy as np
 
 from bugsgen.model.block import Block
 from bugsgen.model.dependence import Dependence
-from bugsgen.model.expressions import Parameter, Trait
+from bugsgen.model.expressions import Leaf, Parameter, Trait
 from bugsgen.model.family import Role
 from bugsgen.model.qmatrix import QMatrix
 from bugsgen.model.structure import Structure
@@ -24,6 +24,29 @@ class Side:
     blocks: tuple[Block, ...]
     structure: Structure | None = None
     varying: tuple[Term, ...] = ()  # the covariates of cells for which each person has a coefficient
+    is_higher_order: bool = False  # whether its attributes follow from an ability
+
+    @property
+    def attributes(self) -> tuple[str, ...]:
+        """The Q-matrix's columns, where its families take those as attributes and not as dimensions."""
+        return self.qmatrix.dimensions if self.qmatrix and self.blocks and self.blocks[0].terms else ()
+
+    def needs(self, items: tuple[str, ...]) -> np.ndarray:
+        """The 0/1 matrix of items by attributes."""
+        assert self.qmatrix
+        return np.array(self.qmatrix.rows_for(items), float)
+
+    def needs_term(self, items: tuple[str, ...], number: int) -> np.ndarray:
+        """Which items need every attribute of a term."""
+        return self.needs(items)[:, np.array(self.blocks[0].terms[number - 1]) - 1].all(axis=1)
+
+    @property
+    def term_labels(self) -> list[str]:
+        return [":".join(self.attributes[k - 1] for k in term) for term in self.blocks[0].terms]
+
+    @property
+    def leaves(self) -> list[Leaf]:
+        return [leaf for block in self.blocks for leaf in block.leaves]
 
     @property
     def has_specifics(self) -> bool:
@@ -33,6 +56,8 @@ class Side:
     @property
     def measured(self) -> tuple[str, ...]:
         """The dimensions that items load on."""
+        if self.attributes:
+            return (GENERAL,) * self.is_higher_order
         if self.qmatrix is None:
             return (GENERAL,)
         return (GENERAL, *self.qmatrix.dimensions) if self.has_specifics else self.qmatrix.dimensions
@@ -44,6 +69,8 @@ class Side:
 
     def loadings(self, items: tuple[str, ...]) -> np.ndarray:
         """The 0/1 matrix of items by dimensions. The column of a varying coefficient is 0."""
+        if self.attributes:
+            return np.ones((len(items), len(self.dimensions)))
         general = np.ones((len(items), int(self.has_specifics or not self.qmatrix)))
         stated = [np.array(self.qmatrix.rows_for(items), float)] if self.qmatrix else []
         return np.hstack([general, *stated, np.zeros((len(items), len(self.varying)))])
@@ -80,5 +107,4 @@ class Side:
     @property
     def reads(self) -> set[Role]:
         """The other sides whose traits its families name."""
-        leaves = (leaf for block in self.blocks for leaf in block.leaves)
-        return {leaf.side for leaf in leaves if isinstance(leaf, Trait) and leaf.side}
+        return {leaf.side for leaf in self.leaves if isinstance(leaf, Trait) and leaf.side}

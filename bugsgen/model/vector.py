@@ -65,8 +65,8 @@ class PersonVector:
 
     def trait_positions(self, side: Side) -> np.ndarray:
         """Where a side's traits stand, as (occasion, dimension)."""
-        names = np.array([each.role.name for each in self.sides for _ in each.dimensions])
-        return np.arange(self.trait_count).reshape(len(self.times), -1)[:, names == side.role.name]
+        names = np.array([each.role.name for each in self.sides for _ in each.dimensions], str)
+        return np.arange(self.trait_count).reshape(len(self.times), len(names))[:, names == side.role.name]
 
     def positions(self, side: Side) -> np.ndarray:
         """The same in one row, as cells read them."""
@@ -105,7 +105,9 @@ class PersonVector:
     @cached_property
     def factors(self) -> np.ndarray:
         """The entries that are jointly normal."""
-        return np.concatenate([at for latent, at in self.entries.items() if latent.is_factor])
+        return np.array(
+            [entry for latent, at in self.entries.items() if latent.is_factor for entry in at], int
+        )
 
     @cached_property
     def holders(self) -> dict[str, np.ndarray]:

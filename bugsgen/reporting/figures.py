@@ -26,10 +26,11 @@ def ability_against_speed(posterior: Posterior, persons: pd.DataFrame) -> list[P
     )
     first = "".join(f"{label}, " for label in model.population.occasion_labels[:1])
     labels = [(f"{ACCURACY.trait}[{first}{ability}]", f"tau[{first}{speed}]") for ability, speed in pairs]
-    correlations = posterior.variables["Cor_person"].mean(("chain", "draw"))
     shown = persons[:: -(-len(persons) // _MOST_POINTS)]
     for ability, speed in labels[:_MOST_PLOTS]:
-        by_group = np.ravel(correlations.loc[..., ability, speed])
+        by_group = np.ravel(
+            posterior.variables["Cor_person"].loc[..., ability, speed].mean(("chain", "draw"))
+        )
         with drawing(pictures, f"population correlation {by_group[0]:.2f}") as plot:
             plot.scatter(
                 shown[f"{ability}_mean"], shown[f"{speed}_mean"], s=5, alpha=0.35, lw=0, rasterized=True
@@ -41,7 +42,7 @@ def ability_against_speed(posterior: Posterior, persons: pd.DataFrame) -> list[P
 def curves_and_information(posterior: Posterior) -> list[Picture]:
     """The items' curves are drawn only where they are few enough to be named."""
     design, pictures = posterior.design, list[Picture]()
-    if not (side := design.model.side(ACCURACY)):
+    if not (side := design.model.side(ACCURACY)) or design.model.profiles:
         return pictures
     population, q = design.population, design.layout.loadings[ACCURACY]
     variances = np.diag(population.covariance(population.of_group(posterior.means, 0)))[
@@ -104,6 +105,18 @@ def structure(posterior: Posterior) -> list[Picture]:
     words = {"loading": "Loadings of {}", "sigma": "SD of what is specific to each {}", "mu": "Mean of {}"}
     names = {name: name.split("_", 1) for name in posterior.design.population.parameters}
     return _of_variables(posterior, {name: words[kind].format(of) for name, (kind, of) in names.items()})
+
+
+def profiles(posterior: Posterior, persons: pd.DataFrame) -> list[Picture]:
+    """How sure the decisions are, and the variables of the profiles' distribution."""
+    if not (own := posterior.design.model.profiles):
+        return []
+    pictures = _of_variables(posterior, {name: name for name in own.parameters})
+    for column in own.columns:
+        with drawing(pictures, f"{own.dim} {column}") as plot:
+            plot.hist(persons[f"{own.name}[{column}]_p"], 20, range=(0, 1))
+            plot.set(xlabel="a person's probability", ylabel="persons")
+    return pictures
 
 
 def groups(posterior: Posterior) -> list[Picture]:

@@ -75,7 +75,9 @@ def report(
         exported: dict[str, pd.DataFrame] = {} if comparison is None else {"comparison": comparison}
         for number, fit in enumerate(fits, 1):
             stem = fit["facts"]["name"] + ("" if fit["name"] == fit["facts"]["name"] else f"_{number}")
-            exported |= {f"{stem}_{name}": table for name, table in fit["tables"].items()}
+            exported |= {
+                f"{stem}_{name}": table for name, table in fit["tables"].items() if len(table.columns)
+            }
         for name, table in exported.items():
             texts |= {
                 Path(tables, f"{name}.csv"): as_csv(table),
@@ -116,6 +118,7 @@ def _fit_context(posterior: Posterior, level: float) -> dict[str, Any]:
         "unusual": _most_unusual(tables["person_fit"]),
         "scatter": figures.ability_against_speed(posterior, persons),
         "curves": figures.curves_and_information(posterior),
+        "profiles": figures.profiles(posterior, persons),
         "groups": figures.groups(posterior),
         "dif": figures.dif(posterior),
         "growth": figures.growth(posterior, persons),

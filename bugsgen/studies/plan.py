@@ -93,7 +93,7 @@ class Plan:
             return None
         with open_result((self.file.parent if self.file else Path()) / path) as result:
             posterior = result.children["posterior"].to_dataset()
-            return posterior.drop_dims("person").mean(("chain", "draw")).load()
+            return posterior.drop_dims("person", errors="ignore").mean(("chain", "draw")).load()
 
     def _with_items(self, model: Model, saved: xr.Dataset | None) -> Model:
         items = model.items or (tuple(saved["item"].values.tolist()) if saved else None)

@@ -39,7 +39,9 @@ def add_predictive(result: Result, *, draws: int = 400, seed: int = 0) -> xr.Dat
 
     def from_prior() -> Values:
         values = {name: np.nan_to_num(each) for name, each in true_values(truth, design, rng).items()}
-        drawn.append({name: each for name, each in values.items() if name not in design.population.holders})
+        drawn.append(
+            {name: each for name, each in values.items() if "person" not in design.layout.dims[name]}
+        )
         return values
 
     one_chain = {"chain": np.arange(1), "draw": np.arange(most)}

@@ -11,6 +11,7 @@ from bugsgen.analysis.posterior import Posterior
 from bugsgen.analysis.scores import fitted_persons
 from bugsgen.likelihood.derived import reported_dims
 from bugsgen.likelihood.design import Design
+from bugsgen.likelihood.labels import relabelled
 from bugsgen.studies.scenario import Draw
 
 type Row = dict[str, Any]
@@ -20,6 +21,14 @@ _ONE = "general"
 
 def recovery(posterior: Posterior, true: Design, truth: Draw) -> list[Row]:
     """A row for each trait, for each kind of item parameter, and for each population parameter."""
+    dims = reported_dims(true.layout)
+    if true.coords.get("class") != posterior.design.coords.get("class"):
+        truth = {
+            name: each for name, each in truth.items() if "class" not in dims[name] or "person" in dims[name]
+        }
+    elif true.model.classes:  # the fit has numbered them by their estimated shares
+        batch = relabelled({name: each[None, None] for name, each in truth.items()}, dims, posterior.means)
+        truth = {name: each[0, 0] for name, each in batch.items()}
     return [*_persons(posterior, true, truth), *_parameters(posterior, true, truth)]
 
 
@@ -49,7 +58,13 @@ def _counterparts(label: str, true_labels: list[str]) -> list[str]:
 
 def _persons(posterior: Posterior, true: Design, truth: Draw) -> Iterator[Row]:
     table = fitted_persons(posterior)
-    traits = true.population.joined(truth)
+    if (profiles := true.model.profiles) and true.coords[profiles.dim] == posterior.design.coords.get(
+        profiles.dim
+    ):
+        for column, own in zip(profiles.columns, truth[profiles.name].T, strict=True):
+            chances = table[f"{(label := f'{profiles.name}[{column}]')}_p"].to_numpy()
+            yield _row("person", label, label, np.array([chances, chances > 0.975, chances > 0.025]), own)
+    traits = true.population.joined(truth) if true.population.labels else np.empty(0)
     for trait in posterior.design.model.population.labels:
         estimates = table[[f"{trait}_{column}" for column in ("mean", "q2.5", "q97.5")]].to_numpy().T
         for other in _counterparts(trait, true.model.population.labels):

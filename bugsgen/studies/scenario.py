@@ -12,9 +12,10 @@ from bugsgen.language.experiments import Law
 from bugsgen.likelihood.derived import reported
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.prior import prior_draw
-from bugsgen.model.family import OMISSION, TIME
+from bugsgen.model.family import OMISSION
 from bugsgen.model.model import Model
 from bugsgen.model.terms import POSITION, Term
+from bugsgen.model.ties import tied
 from bugsgen.studies.outcomes import with_outcomes
 from bugsgen.studies.truth import Truth
 
@@ -104,7 +105,7 @@ class Scenario:
         design = with_outcomes(design, {name: np.nan_to_num(each) for name, each in values.items()}, rng)
         batch = {name: each[None, None] for name, each in values.items()}
         matrix = design.population.matrix
-        unscaled = np.isnan(values[matrix]).any()  # persons that are all given keep their own scale
+        unscaled = np.isnan(values.get(matrix, 0)).any()  # persons that are all given keep their own scale
         if unscaled:
             batch[matrix] = np.broadcast_to(np.eye(batch[matrix].shape[-1]), batch[matrix].shape)
         truth = {name: each[0, 0] for name, (_, each) in reported(design, batch).items()}
@@ -124,9 +125,11 @@ def true_values(truth: Truth, design: Design, rng: np.random.Generator) -> Draw:
     values = {name: each.copy() for name, each in truth.given.items()}
     for name, law in truth.laws.items():
         values[name] = np.where(np.isnan(values[name]), law.draw(rng, values[name].shape), values[name])
-    leading = [name for name in design.layout.leading if np.isnan(values[name])]
-    for name, drawn in prior_draw(design, rng).items() if truth.from_prior else ():
-        values[name] = np.where(np.isnan(values[name]), drawn, values[name])
+    drawn = prior_draw(design, rng) if truth.from_prior else {}
+    amounts = {
+        name: np.isnan(values[name]) & design.layout.independent[name].free for name in design.layout.ties
+    }
+    values |= {name: np.where(np.isnan(values[name]), each, values[name]) for name, each in drawn.items()}
     for name, variable in design.layout.partly_free.items():
         # An unused location is drawn all the same, so that the other side's is from its own margin.
         values[name] = np.where(variable.free, values[name], variable.fixed)
@@ -141,14 +144,36 @@ def true_values(truth: Truth, design: Design, rng: np.random.Generator) -> Draw:
         values |= dict(
             zip(model.hierarchy, _completed(given, mean, values["Sigma_item"], rng).T, strict=True)
         )
-    for name in leading:
-        values[name] = values[TIME.location.name].min() - values[name]
-    persons = design.population.joined(values)
+    for name, is_amount in amounts.items():
+        variable = replace(design.layout.independent[name], free=is_amount)
+        values[name] = tied(np, design.layout.ties[name], variable, np.nan_to_num(values[name]), values)
+    return values | _persons(design, values, rng)
+
+
+def _persons(design: Design, values: Draw, rng: np.random.Generator) -> Draw:
+    """Their traits and profiles. A class comes before its members' traits, and attributes after."""
+    population, profiles, count = design.population, design.model.profiles, len(design.group)
+    persons = population.joined(values) if population.labels else np.empty((count, 0))
+    chosen = (
+        rng.choice(population.count, count, p=values["class_share"])
+        if population.classes
+        else np.zeros(count, int)
+    )
     for cohort in design.cohorts:
-        own = cohort.own(values)
-        covariance = design.population.covariance(own)
-        persons[cohort.persons] = _completed(persons[cohort.persons], cohort.means(own).T, covariance, rng)
-    return values | design.population.split(persons)
+        own, members = cohort.own(values), cohort.persons
+        means = np.broadcast_to(cohort.means(own).T, persons[members].shape)
+        if population.classes:
+            for number, shift in enumerate(population.class_means(own)):
+                at = chosen == number
+                persons[at] = _completed(persons[at], means[at] + shift, own[population.matrix][number], rng)
+            continue
+        persons[members] = _completed(persons[members], means, population.covariance(own), rng)
+        if profiles:
+            log_chances = profiles.log_chances(np, own, persons[members].T, means.T)
+            chosen[members] = (log_chances + rng.gumbel(size=(len(log_chances), len(members)))).argmax(axis=0)
+    return design.layout.split_persons(
+        np.hstack([persons, profiles.patterns[chosen]]) if profiles else persons
+    )
 
 
 def _completed(

@@ -11,7 +11,7 @@ from bugsgen.errors import ModelError, listing, unknown
 from bugsgen.language.experiments import KEYS, Reference, Statement
 from bugsgen.likelihood.design import Design
 from bugsgen.model.place import Place
-from bugsgen.model.priors import ScalarPrior, bounds_of
+from bugsgen.model.priors import Dirichlet, ScalarPrior, bounds_of
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class TruthReader:
     def _entries(self, reference: Reference) -> np.ndarray:
         """The free entries that a reference names. A subscript picks along the first dim."""
         name = reference.name
-        if name not in self.given:
+        if name not in self.given or name == getattr(self.design.model.profiles, "name", None):
             raise ModelError(unknown("true value or key", name, [*self.given, *KEYS]), reference.place)
         where, dims = self.free(name).copy(), self.layout.dims[name]
         if reference.labels:
@@ -143,7 +143,11 @@ class TruthReader:
             if name not in self.laws and np.isnan(self.given[name][self.free(name)]).any()
         ]
         traits = list(model.population.holders)
-        spare = {*traits, *model.located}
+        spare = {*traits, *model.located, *([model.profiles.name] if model.profiles else [])}
+        for name in (name for name in self.given if isinstance(model.priors.get(name), Dirichlet)):
+            if name in self.laws or abs((total := self.given[name].sum()) - 1) > 1e-6:
+                raise ModelError(f"{name} must be listed, and sum to 1", place)
+            self.given[name] /= total
         if self.from_prior:  # a covariance matrix is stated whole, or not at all
             spare |= {
                 name for name in lacking if name not in self.matrices or np.isnan(self.given[name]).all()

@@ -1,6 +1,7 @@
 """The literal form: BUGS code that follows the paper line by line, for JAGS, OpenBUGS and NIMBLE."""
 
 from collections.abc import Mapping
+from dataclasses import astuple
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, ClassVar
@@ -12,11 +13,12 @@ from bugsgen.model.arrays import Values
 from bugsgen.model.expressions import Item, Trait
 from bugsgen.model.family import ENGAGEMENT
 from bugsgen.model.head import Head
-from bugsgen.model.priors import Beta, Gamma, HalfT, HuangWand, Normal, PowerPrior, spell
+from bugsgen.model.priors import Beta, Dirichlet, Gamma, HalfT, HuangWand, Normal, PowerPrior, spell
 from bugsgen.model.response_heads import (
     Asymptotes,
     Bernoulli,
     Binomial,
+    Chance,
     Conjunctive,
     Cumulative,
     Poisson,
@@ -35,6 +37,7 @@ from bugsgen.targets.bugs_guessing import (
     log_densities,
 )
 from bugsgen.targets.bugs_persons import BugsPersons
+from bugsgen.targets.bugs_profiles import profile_inits, profile_lines
 from bugsgen.targets.parts import Part
 from bugsgen.targets.printer import Distribution, Printer
 
@@ -70,7 +73,7 @@ class Literal(Printer):
     error_power = -2
     gamma_cdf: ClassVar[str] = "pgamma({x}, {shape}, 1)"
     difference: ClassVar[str] = "{} - {}"  # of two cumulative probabilities
-    least: ClassVar[str] = "min(xi[1:I])"
+    dirichlet: ClassVar[str] = "ddirch"
     has_glm: ClassVar[bool] = True  # a user may load it, and R2jags does by default
 
     @cached_property
@@ -82,7 +85,8 @@ class Literal(Printer):
             "brackets": self.brackets,
             "chained": [],
             "persons": self.persons,
-            "least": self.least,
+            "dirichlet": self.dirichlet,
+            "profile_lines": profile_lines(self.model.profiles, self.use) if self.model.profiles else [],
         }
 
     def on_power(self, prior: PowerPrior) -> tuple[float, Distribution]:
@@ -98,8 +102,10 @@ class Literal(Printer):
     def distribution(self, prior: Distribution) -> str:
         if isinstance(prior, HalfT):  # that of the rate
             return self.distribution(Gamma(0.5, float(spell(1 / (prior.df * prior.scale**2)))))
+        if isinstance(prior, Dirichlet):  # the template makes a vector of it
+            return number(prior.concentration)
         if isinstance(prior, Gamma | Beta):
-            return f"d{type(prior).__name__.lower()}({', '.join(map(number, vars(prior).values()))})"
+            return f"d{type(prior).__name__.lower()}({', '.join(map(number, astuple(prior)[:2]))})"
         name = "dnorm" if isinstance(prior, Normal) else "dlnorm"
         return f"{name}({number(prior.mean)}, {number(float(spell(1 / prior.variance)))})"
 
@@ -123,6 +129,10 @@ class Literal(Printer):
         """A variable of persons at the part's cells."""
         when = f"{self.of_cell(part, 'occasion')}, " if self.model.occasions else ""
         return f"{self.in_cells(name)}[{self.of_cell(part, 'person')}, {when}{column}]"
+
+    def has(self, part: Part, number: int) -> str:
+        assert self.model.profiles
+        return self.of_person(part, self.model.profiles.name, number)
 
     def term(self, part: Part, side: Side, leaf: Trait, column: int | str) -> str:
         slope = f"{self.entry(part, leaf.slopes.name, column)} * " if leaf.slopes else ""
@@ -167,6 +177,8 @@ class Literal(Printer):
                 return [f"logit({chance}) <- {first}", f"{cell} ~ dbern({chance})"]
             case Bernoulli(link=link):  # OpenBUGS crashes in the tails of probit on the left
                 return self._binary(part, f"{_INVERSE_LINKS[link]}({first})", "chance")
+            case Chance():
+                return self._binary(part, first, "chance")
             case Asymptotes(link=link):
                 curve = f"{others[0]} + ({others[1]} - {others[0]}) * {_INVERSE_LINKS[link]}({first})"
                 return self._binary(part, curve, "chance")
@@ -267,16 +279,21 @@ class Literal(Printer):
 
     def inits(self, start: Start) -> dict[str, np.ndarray]:
         population = self.population
-        values = {population.level: start.person[:, population.factors]}
+        values = self.population_inits(start)
+        values |= {population.level: start.person[:, population.factors]} if population.labels else {}
         for name, at in population.holders.items():
             if not (is_factor := np.isin(at, population.factors)).all():
                 values[name] = np.ma.masked_array(
                     own := start.person[:, at], np.broadcast_to(is_factor, own.shape)
                 )
-        values |= self.covariance_inits(population.level, self.by_group(self.factor_covariance(start)))
         if self.model.hierarchy:
             values |= {"item": start.item} | self.covariance_inits("item", start.item_covariance)
         return self.independent_inits(start) | values
+
+    def population_inits(self, start: Start) -> dict[str, np.ndarray]:
+        if not self.population.labels:
+            return {}
+        return self.covariance_inits(self.population.level, self.by_group(self.factor_covariance(start)))
 
     def covariance_inits(self, level: str, covariance: np.ndarray) -> dict[str, np.ndarray]:
         prior, inverse = self.model.priors[f"Sigma_{level}"], precision(covariance)
@@ -289,6 +306,8 @@ class Literal(Printer):
             node, _, prior = self.sampled(name)
             if isinstance(prior, HalfT) and node in values:
                 values[f"{node}_rate"] = np.asarray(prior.df / (2 * values[node]))
+        if profiles := self.model.profiles:
+            values |= profile_inits(profiles, start.values[profiles.name])
         return values | (
             {ENGAGEMENT.outcome: indicator_inits(self.design)} if self.model.side(ENGAGEMENT) else {}
         )
@@ -298,7 +317,8 @@ class OpenBugs(Literal):
     """This prints the literal form for OpenBUGS."""
 
     gamma_cdf = "gammap({shape}, {x})"
-    least = "ranked(xi[1:I], 1)"
+    least = "ranked({}[1:I], 1)"
+    dirichlet = "ddirich"
     difference = "max(1.0E-12, {} - {})"  # it crashes on a category whose probability rounds to zero
     has_glm = False
 

@@ -24,6 +24,8 @@ class BugsPersons:
     @property
     def group(self) -> str:
         """The first index of what each group has its own of."""
+        if self.population.classes:
+            return "member[n], "
         return f"{self.use('group')}[n], " if self.population.groups else ""
 
     def span(self, latent: Latent) -> str:
@@ -64,9 +66,9 @@ class BugsPersons:
         if latent.mean == "own":
             terms.append(f"mu_{latent.name}[{self.group}{self.within(latent, k)}]")
         if latent.mean == "population" and population.has_means:
-            terms.append(
-                f"mu_person[{self.group}{self.within(latent, k, population.mean_columns(latent)[0])}]"
-            )
+            column = self.within(latent, k, population.mean_columns(latent)[0])
+            centre = f" - mean(mu_person[1:{self.use('G')}, {column}])" if population.classes else ""
+            terms.append(f"mu_person[{self.group}{column}]{centre}")
         if latent.mean == "population" and trait in population.regressed:
             terms.append(self.effects(trait, "n", f", {k}"))
         return terms

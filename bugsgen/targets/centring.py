@@ -35,11 +35,10 @@ def non_centred(design: Design) -> Iterator[int]:
     so under it only a trait with a single item needs this. Over occasions it costs as much as it gains.
     """
     model, population = design.model, design.population
-    may_be_small = (
-        isinstance(model.priors[population.matrix], HuangWand) and len(design.group) >= _MANY_PERSONS
-    )
+    prior = model.priors.get(population.matrix)
+    may_be_small = isinstance(prior, HuangWand) and len(design.group) >= _MANY_PERSONS
     for side in reversed(model.sides):
-        worth = np.empty(0) if side.structure or model.occasions else _worth(design, side)
+        worth = np.empty(0) if side.structure or model.occasions or model.classes else _worth(design, side)
         for dimension in np.argsort(-worth, kind="stable")[1:].tolist():
             if worth[dimension] < (_FEW_ITEMS if may_be_small else _ONE_ITEM):
                 yield int(population.positions(side)[dimension])

@@ -4,7 +4,8 @@ from bugsgen.errors import ModelError
 from bugsgen.model.model import Model
 
 # Counters, sizes and working nodes of any dialect. Longer names are built from a variable's own.
-RESERVED = {*"gijklnrzGILMN", "group", "person", "item", "raw", "departure", "centred", "deviance", "flat"}
+RESERVED = {*"ghijklnrzGILMN", "group", "person", "item", "raw", "departure", "centred", "deviance", "flat"}
+RESERVED |= {"alpha", "member", "membership", "pattern", "profile"}
 
 
 class Names:

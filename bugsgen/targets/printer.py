@@ -10,13 +10,13 @@ import numpy as np
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.starts import Start
 from bugsgen.model.arrays import Values
-from bugsgen.model.expressions import Datum, Effect, Item, Leaf, Loading, Symbol, Trait, write
+from bugsgen.model.expressions import Datum, Effect, Has, Item, Leaf, Least, Loading, Needs, Trait, write
 from bugsgen.model.layout import Layout
 from bugsgen.model.model import Model
 from bugsgen.model.priors import (
-    LEAD,
     PER_SD,
     Beta,
+    Dirichlet,
     Gamma,
     HalfT,
     LogNormal,
@@ -25,15 +25,17 @@ from bugsgen.model.priors import (
     stated,
     unit_of,
 )
+from bugsgen.model.profiles import Attributes
 from bugsgen.model.side import Side
+from bugsgen.model.ties import columns_of
 from bugsgen.model.variable import Variable
 from bugsgen.rendering import number, render
 from bugsgen.targets.names import Names, power_node
 from bugsgen.targets.parts import Part, parts_of
 
-type Distribution = Normal | LogNormal | Gamma | Beta | HalfT
+type Distribution = Normal | LogNormal | Gamma | Beta | HalfT | Dirichlet
 
-_SIZES = {"item": "I", "group": "G"}
+_SIZES = {"item": "I", "group": "G", "class": "G"}
 
 
 class Printer(ABC):
@@ -44,6 +46,7 @@ class Printer(ABC):
 
     template: ClassVar[str]
     dot: ClassVar[str] = ""  # what marks a product or a quotient of two cells' values
+    least: ClassVar[str] = "min({}[1:I])"
     error_power: ClassVar[float] = 1  # of its SD, that a normal distribution takes
 
     def __init__(self, subject: Model | Design) -> None:
@@ -76,6 +79,10 @@ class Printer(ABC):
     @abstractmethod
     def trait(self, part: Part, side: Side, leaf: Trait) -> str:
         """A leaf that reads this side's traits, at the part's cells."""
+
+    @abstractmethod
+    def has(self, part: Part, number: int) -> str:
+        """An entry of the person's profile, at the part's cells."""
 
     @abstractmethod
     def likelihood(self, part: Part, predictors: list[str]) -> dict[str, Any]:
@@ -119,6 +126,7 @@ class Printer(ABC):
                     "covariates": self.size(f"{trait}_covariate") if trait in model.regressions else None,
                 }
                 for side in model.sides
+                if side.dimensions
             ],
             "locations": [
                 {
@@ -155,7 +163,11 @@ class Printer(ABC):
                 return self.shared(part, f"beta_{(leaf.side or part.side.role).name}", leaf.number)
             if isinstance(leaf, Loading):
                 return self.entry(part, self.use(f"q_{(leaf.side or part.side.role).trait}"), leaf.dimension)
-            assert not isinstance(leaf, Symbol)
+            if isinstance(leaf, Needs):
+                return self.entry(part, self.use("q_alpha"), leaf.number)
+            if isinstance(leaf, Has):
+                return self.has(part, leaf.number)
+            assert isinstance(leaf, Item)
             name = leaf.parameter.name
             look_up = self.shared if leaf.parameter.shared else self.entry
             text = look_up(part, power_node(name, leaf.power), leaf.column)
@@ -174,8 +186,29 @@ class Printer(ABC):
         return node if self.independent[name].free.all() else f"{node}_free", power, prior
 
     def stem(self, name: str) -> str:
-        """The node that a variable's prior is about: the variable itself, or its lead."""
-        return f"{name}_{LEAD}" if name in self.layout.leading else name
+        """The node that a variable's prior is about: the variable itself, or the amounts of its tie."""
+        return f"{name}_{unit_of(self.model.priors[name])}" if name in self.layout.ties else name
+
+    def _tie_lines(self, name: str) -> list[tuple[str, str]]:
+        """Each column of a tied variable at item i, with its value."""
+        parameter, variable, lines = self.layout.ties[name], self.independent[name], []
+
+        def at(node: str, column: int | None) -> str:
+            return node + ("" if parameter.shared else f"[i, {column}]" if column else "[i]")
+
+        for column, expression in columns_of(parameter, variable).items():
+            amount = at(self.stem(name), column)
+
+            def spell(leaf: Leaf, amount: str = amount) -> str:
+                if isinstance(leaf, Least):
+                    return self.least.format(leaf.parameter.name)
+                return at(leaf.parameter.name, leaf.column) if isinstance(leaf, Item) else amount
+
+            value = write(expression, spell, self.dot)
+            if value != amount and not variable.free.all():
+                value = f"{amount} + {at(self.use(f'{name}_is_free'), column)} * ({value} - {amount})"
+            lines.append((at(name, column), value))
+        return lines
 
     def on_power(self, prior: PowerPrior) -> tuple[float, Distribution]:
         """The power of a positive parameter that this dialect samples, with the distribution to print."""
@@ -188,11 +221,12 @@ class Printer(ABC):
         needed = {1.0} | {leaf.power for leaf in leaves if leaf.parameter.name == name}
         needed |= {self.error_power} if name in self.population.parameters_of("sigma") else set()
         pooled = not variable.free.all()
-        source, base = (name, 1.0) if pooled else (node, power)
+        source, base = (self.stem(name), 1.0) if pooled else (node, power)
         return {
             "name": (stem := self.stem(name)),
             "stated": stated(name, self.model.priors[name]),
-            "leads": name if stem != name else None,
+            "tie": {"name": name, "lines": self._tie_lines(name)} if stem != name else None,
+            "is_simplex": isinstance(prior, Dirichlet),
             "constant": number(variable.fixed.item()) if pooled and not variable.dims else None,
             "sizes": [self.size(dim) for dim in variable.dims],
             "node": node if variable.free.any() else None,
@@ -216,7 +250,7 @@ class Printer(ABC):
         values = {
             "N": len(design.group),
             "I": len(layout.items),
-            "G": design.group.max() + 1,
+            "G": self.population.count,
             "group": design.group + 1,
         }
         for part in self.parts:
@@ -234,7 +268,7 @@ class Printer(ABC):
                     f"{name}_occasion": cells.occasion + 1,
                     f"{name}_sitting": design.data.sittings(cells) + 1,
                 }
-        values |= {f"q_{role.trait}": q.astype(int) for role, q in layout.loadings.items()}
+        values |= {f"q_{role.trait}": q.astype(int) for role, q in layout.loadings.items() if q.size}
         for name, covariates in design.covariates.items():
             values[f"P_{name}"] = covariates.shape[1]
             values |= {} if name in design.data.cells else {f"X_{name}": covariates}
@@ -246,8 +280,15 @@ class Printer(ABC):
                 f"{name}_fixed": np.nan_to_num(location.fixed),
             }
         for name, variable in self.independent.items():
-            values |= {f"N_{name}_free": variable.free.sum(), f"N_{name}_fixed": len(variable.constants)}
-            values |= {f"{name}_fixed": variable.constants, f"{name}_at": variable.index + 1}
+            stem = self.stem(name)
+            values |= {f"N_{stem}_free": variable.free.sum(), f"N_{stem}_fixed": len(variable.constants)}
+            values |= {f"{stem}_fixed": variable.constants, f"{stem}_at": variable.index + 1}
+            values |= {f"{name}_is_free": variable.free.astype(int)} if stem != name else {}
+        if isinstance(profiles := self.model.profiles, Attributes):
+            values["q_alpha"] = self.model.sides[0].needs(layout.items).astype(int)
+            values["profile_set"] = np.array(profiles.alike) + 1
+            values["profile_peers"] = np.bincount(profiles.alike)[list(profiles.alike)]
+        values |= {"pattern": profiles.patterns} if profiles else {}
         return values
 
     def location_inits(self, start: Start) -> dict[str, np.ndarray]:

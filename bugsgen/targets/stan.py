@@ -1,20 +1,23 @@
 """Stan code: vectorised over the observed cells."""
 
 import math
+from dataclasses import astuple
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from bugsgen.errors import ModelError
 from bugsgen.likelihood.starts import Start
 from bugsgen.model.arrays import Values
-from bugsgen.model.expressions import Number, Trait
+from bugsgen.model.expressions import Has, Number, Trait
 from bugsgen.model.family import ENGAGEMENT
-from bugsgen.model.priors import Beta, Gamma, HalfT, HuangWand, InverseWishart, Normal, spell
+from bugsgen.model.priors import Beta, Dirichlet, Gamma, HalfT, HuangWand, InverseWishart, Normal, spell
 from bugsgen.model.response_heads import (
     Asymptotes,
     Bernoulli,
     Binomial,
+    Chance,
     Conjunctive,
     Cumulative,
     Poisson,
@@ -25,7 +28,7 @@ from bugsgen.model.time_heads import GammaTime, Gaussian, Weibull
 from bugsgen.rendering import number
 from bugsgen.targets.parts import Part
 from bugsgen.targets.printer import Distribution, Printer
-from bugsgen.targets.stan_persons import StanPersons
+from bugsgen.targets.stan_persons import StanPersons, profile_chances
 from bugsgen.targets.stan_sample import StanSample, is_plain
 
 _INVERSE_LINKS = {"logit": "inv_logit", "probit": "Phi"}
@@ -45,6 +48,8 @@ def _distribution(part: Part, first: str, *others: str) -> tuple[str, str]:
             return "bernoulli_logit", first
         case Bernoulli():
             return "bernoulli", f"Phi({first})"
+        case Chance():
+            return "bernoulli", first
         case Asymptotes(link=link):
             return (
                 "bernoulli",
@@ -89,9 +94,15 @@ class Stan(Printer):
 
     template = "model.stan.j2"
     dot = "."
+    least = "min({})"
 
     def context(self) -> dict[str, Any]:
-        priors = self.model.priors
+        priors, profiles = self.model.priors, self.model.profiles
+        if profiles and (side := self.model.side(ENGAGEMENT)):
+            cause = (
+                "the Stan code sums over profiles or over guesses, but not over both; choose another target"
+            )
+            raise ModelError(cause, side.blocks[0].place)
         scales = {name: _scale(prior) for name, prior in priors.items() if isinstance(prior, InverseWishart)}
         if any(isinstance(prior, HuangWand) for prior in priors.values()):
             self.use("huang_wand")
@@ -102,6 +113,7 @@ class Stan(Printer):
             "persons": persons,
             "sample": self.sample,
             "lines": lines,
+            "profile_chances": profile_chances(profiles) if profiles else [],
         }
 
     @cached_property
@@ -115,8 +127,10 @@ class Stan(Printer):
     def distribution(self, prior: Distribution) -> str:
         if isinstance(prior, HalfT):  # its node is declared positive
             return f"student_t({number(prior.df)}, 0, {number(prior.scale)})"
+        if isinstance(prior, Dirichlet):  # the template makes a vector of it
+            return number(prior.concentration)
         if isinstance(prior, Gamma | Beta):
-            return f"{type(prior).__name__.lower()}({', '.join(map(number, vars(prior).values()))})"
+            return f"{type(prior).__name__.lower()}({', '.join(map(number, astuple(prior)[:2]))})"
         name = "normal" if isinstance(prior, Normal) else "lognormal"
         return f"{name}({number(prior.mean)}, sqrt({spell(prior.variance)}))"
 
@@ -131,6 +145,9 @@ class Stan(Printer):
 
     def shared(self, part: Part, name: str, column: int | None) -> str:
         return f"rep_vector({name}{f'[{column}]' if column else ''}, N_{part.name})"
+
+    def has(self, part: Part, number: int) -> str:
+        return f"rep_vector(pattern[h, {number}], N_{part.name})"
 
     def trait(self, part: Part, side: Side, leaf: Trait) -> str:
         name = side.role.trait
@@ -152,11 +169,13 @@ class Stan(Printer):
             "columns": [self.of_cell(part, key) for key in part.columns],
             "declaration": f"{kind} {name}" if part.is_observed and not part.censored else None,
             "is_mixed": part.is_mixed,
+            "by_profile": False,
             "term": None,
         }
         if not part.is_observed:
             return context | {"log_odds": predictors[0]}
-        if not part.is_mixed:
+        context["by_profile"] = any(isinstance(leaf, Has) for leaf in part.leaves)
+        if not (part.is_mixed or context["by_profile"]):
             return context | {"term": self._term(part, name, predictors)}
         # The functions for categories take only arrays.
         at = "[j:j]" if isinstance(part.head, Cumulative | Softmax) else "[j]"
@@ -166,7 +185,7 @@ class Stan(Printer):
                 f"rep_vector({text}, N_{name})" if isinstance(predictor, Number) else text
                 for predictor, text in zip(part.predictors, predictors, strict=True)
             ],
-            "engaged": self._term(part, name + at, arguments),
+            "of_cell": self._term(part, name + at, arguments),
             "guessed": _guessed(part),
         }
 
@@ -197,12 +216,13 @@ class Stan(Printer):
     def inits(self, start: Start) -> dict[str, np.ndarray]:
         population, root = self.population, np.linalg.cholesky(self.factor_covariance(start))
         factors = start.person[:, population.factors]
-        values, locations = {f"L_{population.level}": self.by_group(root)}, self.location_inits(start)
+        values = {f"L_{population.level}": self.by_group(root)} if population.labels else {}
+        locations = self.location_inits(start)
         if self.sample:
             values |= self.sample.inits(factors, self.factor_covariance(start))
             values |= {f"{name}_at_mean": locations.pop(name) for name in self.sample.located}
-        else:
-            values["z"] = np.linalg.solve(root, factors.T).T
+        elif population.labels:
+            values["z"] = factors if population.classes else np.linalg.solve(root, factors.T).T
         if population.is_structured:
             errors = population.errors(start.values, start.person)[:, StanPersons(population).errors]
             values["z_error"] = errors / (errors.std(axis=0) + 1e-3)

@@ -6,6 +6,7 @@ With occasions, a variable has a row for each sitting: a person on an occasion.
 from collections.abc import Iterator
 
 from bugsgen.model.population import Population
+from bugsgen.model.profiles import Classes, HigherOrder, Profiles
 from bugsgen.model.structure import Latent
 from bugsgen.rendering import number
 
@@ -61,6 +62,8 @@ class StanPersons:
         return f"L_{self.population.level}[{group}{_span(first, latent)}]"
 
     def _departure(self, latent: Latent) -> str:
+        if self.population.classes:  # which have no one root
+            return f"z[:, {_span(self.population.entries[latent][0], latent)}]"
         if latent.is_factor:
             return f"z * {self._root(latent)}'"
         first = self.errors.index(self.population.entries[latent][0])
@@ -76,7 +79,7 @@ class StanPersons:
         population, trait = self.population, self.population.owners[latent].role.trait
         if latent.mean == "own":
             yield self._by_person(f"mu_{latent.name}", _span(0, latent))
-        if latent.mean == "population" and population.has_means:
+        if latent.mean == "population" and population.has_means and not population.classes:
             yield self._by_person("mu_person", _span(population.mean_columns(latent)[0], latent))
         if latent.mean == "population" and trait in population.regressed:
             yield f"X_{trait} * beta_{trait}[:, {_span((latent.dimensions or [0])[0], latent)}]"
@@ -85,3 +88,26 @@ class StanPersons:
                 yield f"{self._node(cause.factor)} * loading_{latent.name}'"
             elif cause.weight:
                 yield ("" if cause.weight == 1 else f"{number(cause.weight)} * ") + self._node(cause.factor)
+
+
+def profile_chances(profiles: Profiles) -> list[str]:
+    """Statements that set `log_chance`, of persons by profiles. A class's holds its persons' density too."""
+    if isinstance(profiles, HigherOrder):
+        return [
+            "matrix[N, cols(pattern)] log_odds = theta * loading_alpha' + rep_matrix(intercept_alpha', N);",
+            "log_chance = log_inv_logit(log_odds) * pattern' + log1m_inv_logit(log_odds) * (1 - pattern');",
+        ]
+    if not isinstance(profiles, Classes):
+        return ["log_chance = rep_matrix(log(profile_share[profile_set] ./ profile_peers)', N);"]
+    mean = (
+        "mu_person[g] - ones_row_vector(G) * mu_person / G"
+        if profiles.population.has_means
+        else "zeros_row_vector(cols(z))"
+    )
+    return [
+        "for (g in 1:G) {",
+        f"  row_vector[cols(z)] centre = {mean};",
+        "  for (n in 1:N) log_chance[n, g] = multi_normal_cholesky_lpdf(z[n] | centre, L_person[g]);",
+        "  log_chance[:, g] += log(class_share[g]);",
+        "}",
+    ]

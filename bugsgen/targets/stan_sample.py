@@ -20,7 +20,9 @@ _FEWEST_TIMES = 4  # of a speed that is centred
 def is_plain(layout: Layout) -> bool:
     model = layout.model
     has_varying = any(side.varying for side in model.sides)
-    return not (model.groups or model.occasions or layout.population.is_structured or has_varying)
+    return not (
+        model.profiles or model.groups or model.occasions or layout.population.is_structured or has_varying
+    )
 
 
 class StanSample:

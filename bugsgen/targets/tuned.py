@@ -9,8 +9,8 @@ import numpy as np
 from bugsgen.likelihood.starts import Start
 from bugsgen.model.block import Block
 from bugsgen.model.expressions import Trait
-from bugsgen.model.priors import HalfT, LogNormal, Normal, spell
-from bugsgen.model.response_heads import Asymptotes, Bernoulli, Conjunctive, Cumulative, Softmax
+from bugsgen.model.priors import LEAD, HalfT, LogNormal, Normal, spell, unit_of
+from bugsgen.model.response_heads import Asymptotes, Bernoulli, Chance, Conjunctive, Cumulative, Softmax
 from bugsgen.model.side import Side
 from bugsgen.model.structure import Latent
 from bugsgen.model.time_heads import GammaTime, Weibull
@@ -24,7 +24,7 @@ _ROW = 1000  # cells
 
 
 def _is_outside_glm(block: Block) -> bool:
-    is_curved = isinstance(block.head, Asymptotes | Conjunctive | Softmax | Weibull | GammaTime)
+    is_curved = isinstance(block.head, Asymptotes | Chance | Conjunctive | Softmax | Weibull | GammaTime)
     return is_curved or block.has_parts or glm_approximates(block.head)
 
 
@@ -69,7 +69,11 @@ class Tuned(Literal):
     @cached_property
     def loose(self) -> dict[str, LogNormal]:
         """The variables whose lead is lognormal, with that prior. An observed zero carries it."""
-        priors = {name: self.model.priors[name].sampled() for name in self.layout.leading}
+        priors = {
+            name: self.model.priors[name].sampled()
+            for name in self.layout.ties
+            if unit_of(self.model.priors[name]) == LEAD
+        }
         return {
             name: prior
             for name, (power, prior) in priors.items()
@@ -183,7 +187,7 @@ class Tuned(Literal):
             for latent, entries in population.entries.items()
             for at, k in zip(entries.tolist(), latent.dimensions or [0], strict=True)
         ]
-        prior = self.model.priors[population.matrix]
+        prior: Any = self.model.priors.get(population.matrix)
         return context | {
             "traits": traits,
             "centred": len(population.factors) - len(loose),
@@ -234,11 +238,11 @@ class Tuned(Literal):
             "zero_person": np.zeros((len(design.group), len(self.order))),
             "zero_item": np.zeros((len(self.layout.items), len(self.model.hierarchy))),
             "zero_lead": np.zeros(()),
-            "zero_row": np.zeros(design.shapes[self.population.matrix]),
+            "zero_row": np.zeros(design.shapes.get(self.population.matrix, ())),
             "trait_at": np.searchsorted(factors, self.order[: len(factors)]) + 1,
             "group_size": np.bincount(design.group),
         }
-        for role, q in self.layout.loadings.items():
+        for role, q in ((role, q) for role, q in self.layout.loadings.items() if q.size):
             sums, rows = _sums(q), map(tuple, q.tolist())
             columns = [sums.index(row) if sums else row.index(1) for row in rows]
             values[f"{role.trait}_column"] = np.array(columns) + 1
@@ -255,9 +259,7 @@ class Tuned(Literal):
         return offered | values
 
     def inits(self, start: Start) -> dict[str, np.ndarray]:
-        values = {"raw": start.person[:, self.order]} | self.covariance_inits(
-            self.population.level, self.by_group(self.factor_covariance(start))
-        )
+        values = self.population_inits(start) | ({"raw": start.person[:, self.order]} if self.order else {})
         if self.non_centred:
             del values[f"Omega_{self.population.level}"]
             values |= self._regression_inits(start)
@@ -310,14 +312,16 @@ class Tuned(Literal):
     def extra_deviance(self, draw: Mapping[str, np.ndarray]) -> float:
         """With the observed zeros' share, which is the density of the raw persons and of the items."""
         design, model = self.design, self.model
-        person = self.population.joined(draw)
-        normals = [
-            (
-                person[cohort.persons] - cohort.means(own := cohort.own(draw)).T,
-                self.population.covariance(own),
+        population, normals = self.population, []
+        for cohort in design.cohorts if population.labels else ():
+            rows = population.joined(draw)[cohort.persons] - cohort.means(own := cohort.own(draw)).T
+            if not population.classes:
+                normals.append((rows, population.covariance(own)))
+                continue
+            classes = zip(
+                draw["membership"].T > 0.5, population.class_means(own), own[population.matrix], strict=True
             )
-            for cohort in design.cohorts
-        ]
+            normals += [(rows[members] - mean, covariance) for members, mean, covariance in classes]
         if model.hierarchy:
             centred = [draw[self.raw_name(name)] - design.item_means(draw, name) for name in model.hierarchy]
             normals.append((np.column_stack(centred), draw["Sigma_item"]))
@@ -325,7 +329,7 @@ class Tuned(Literal):
         total += sum(np.sum(draw[name]) for name in draw if name.endswith("_deviance"))
         # Folders from version 0.2 scaled their traits by a node s.
         if "s" in draw and "s" not in self.layout.dims:
-            total -= 2 * len(person) * np.log(draw["s"]).sum()
+            total -= 2 * len(design.group) * np.log(draw["s"]).sum()
         for rows, covariance in normals:
             total += len(rows) * np.linalg.slogdet(2 * np.pi * covariance)[1]
             total += np.vdot(rows @ precision(covariance), rows)

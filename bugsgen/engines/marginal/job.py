@@ -34,11 +34,12 @@ class MarginalRun:
     """
 
     def __init__(self, design: Design, keys: SampleKeys, *, literal: bool, progress: bool) -> None:
-        if side := design.model.side(ENGAGEMENT):
+        side = design.model.side(ENGAGEMENT)
+        if mixture := design.model.classes or (side and side.blocks[0]):
             cause = (
                 "a mixture may have several modes, and the marginal engine looks at one; use --engine nuts"
             )
-            raise ModelError(cause, side.blocks[0].place)
+            raise ModelError(cause, mixture.place)
         self.design, self.keys, self.progress = design, keys, progress
         self.burnin, self.acceptances = tuning(design, keys, _WARM_UP, literal=literal)
         self.standard = standard_for(keys.engine, keys.ess)

@@ -22,7 +22,8 @@ class Points:
     def __init__(self, design: Design) -> None:
         self.design, layout, matrix = design, design.layout, design.population.matrix
         unread = design.model.of_hierarchy
-        variables = layout.item_variables | layout.independent | {matrix: self._lower_triangle()}
+        variables = layout.item_variables | layout.independent
+        variables |= {matrix: self._lower_triangle()} if matrix in layout.dims else {}
         self.variables = {name: each for name, each in variables.items() if name not in unread}
         self.squared = design.population.parameters_of("sigma")
         self._ends = np.cumsum([each.free.sum() for each in self.variables.values()])
@@ -56,18 +57,18 @@ class Points:
     def values(self, xp: ModuleType, point: Array) -> Values:
         parts = zip(self.variables.items(), xp.split(point, self._ends[:-1]), strict=True)
         values = {name: variable.assemble(xp, part) for (name, variable), part in parts}
-        lower = values[matrix := self.design.population.matrix]
-        values[matrix] = lower + lower.mT * (1 - np.eye(lower.shape[-1]))
+        if (lower := values.get(matrix := self.design.population.matrix)) is not None:
+            values[matrix] = lower + lower.mT * (1 - np.eye(lower.shape[-1]))
         return values | {name: xp.sqrt(values[name]) for name in self.squared}
 
     def steps(self, point: np.ndarray) -> np.ndarray:
         """For finite differences. They are powers of two, which single precision adds exactly."""
         design, values = self.design, self.values(np, point)
         scales = {name: np.maximum(abs(value), 1) for name, value in values.items()}
-        scales |= {name: values[name] / 2 for name in self.squared}
+        scales |= {name: values[name] / 2 for name in (*self.squared, *values.keys() & {"profile_share"})}
         scales |= {name: 1 / design.covariate_sd(name) for name in values if name.startswith("beta_")}
         # A step within what the other factors leave of a variance keeps the matrix positive definite.
-        matrix = design.population.matrix
-        left = np.diagonal(np.linalg.inv(values[matrix]), axis1=-2, axis2=-1) ** -0.5
-        scales[matrix] = left[..., None] * left[..., None, :]
+        if (matrix := design.population.matrix) in values:
+            left = np.diagonal(np.linalg.inv(values[matrix]), axis1=-2, axis2=-1) ** -0.5
+            scales[matrix] = left[..., None] * left[..., None, :]
         return _STEP * 2 ** np.round(np.log2(self._flat(np, scales)))

@@ -23,7 +23,7 @@ class Density:
     def __init__(self, design: Design, guess: Start) -> None:
         self.design, self.space = design, Coordinates(design, guess)
         self.partition = self.space.partition
-        self.redrawn_shape = self.partition.redrawn, len(design.group)
+        self.redrawn_shape = self.partition.noise, len(design.group)
         self.size = self.space.size + self.partition.remaining * len(design.group)
 
     def position(self, start: Start) -> np.ndarray:
@@ -38,9 +38,9 @@ class Density:
     def expand(self, position: Array, noise: Array) -> dict[str, Array]:
         """The model's variables at a position; standard normal `noise` redraws what was integrated out."""
         values, _, cohorts = self._unpacked(position)
-        drawn = [each.completed(traits, noise[:, each.cohort.persons]) for each, traits in cohorts]
+        drawn = [each.drawn(traits, noise[:, each.cohort.persons]) for each, traits in cohorts]
         order = np.argsort(np.concatenate([cohort.persons for cohort in self.design.cohorts]))
-        return {**self.design.population.split(jnp.concatenate(drawn, axis=1)[:, order].T), **values}
+        return {**self.design.layout.split_persons(jnp.concatenate(drawn, axis=1)[:, order].T), **values}
 
     def _unpacked(self, position: Array) -> tuple[Values, Array, list[tuple[Persons, Array]]]:
         """The variables, their log prior with every log Jacobian, and each cohort with its traits."""
@@ -49,9 +49,9 @@ class Density:
         first, *by_cohort = jnp.split(position, np.cumsum([self.space.size, *sizes[:-1]]))
         parameters, cohorts = Parameters(self.space, first), []
         log_prior = parameters.log_prior
-        parts = zip(design.cohorts, design.guide.cohorts, parameters.covariances, by_cohort, strict=True)
-        for cohort, rough, factors, z in parts:
-            known = None if design.population.is_structured else factors.inverse_root
+        is_plain = parameters.covariances and not (design.population.is_structured or design.model.classes)
+        for cohort, rough, z in zip(design.cohorts, design.guide.cohorts, by_cohort, strict=True):
+            known = parameters.covariances[cohort.group].inverse_root if is_plain else None
             persons = Persons(jnp, cohort, partition, parameters.values, known)
             guide = persons if rough is cohort else Persons(jnp, rough, partition, parameters.values, known)
             traits, log_jacobian = _traits(guide, z.reshape(partition.remaining, len(cohort.persons)))
@@ -62,7 +62,8 @@ class Density:
 
 def _traits(persons: Persons, z: Array) -> tuple[Array, Array]:
     """A cohort's remaining traits from standard normal coordinates, and their log Jacobian."""
-    partition = persons.partition
+    if not (partition := persons.partition).remaining:
+        return z, 0.0
     evidence = persons.exact_evidence + [persons.evidence(side) for side in partition.remaining_sides]
     # The average person's information serves all here, as it only shapes the coordinates.
     sides = partition.exact_sides + partition.remaining_sides

@@ -22,8 +22,7 @@ from bugsgen.likelihood.persons import Partition
 from bugsgen.likelihood.starts import Start
 from bugsgen.model.arrays import Array, Values
 from bugsgen.model.dependence import DEPENDENCE
-from bugsgen.model.family import TIME
-from bugsgen.model.priors import LEAD, PER_SD, Normal, unit_of
+from bugsgen.model.priors import PER_SD, Normal, unit_of
 
 
 class Coordinates:
@@ -58,7 +57,7 @@ class Coordinates:
         """
         design, order = self.design, len(self.factor_order)
         diagonal = np.flatnonzero(np.equal(*np.tril_indices(order)))[np.argsort(self.factor_order)]
-        added = np.zeros((design.group.max() + 1, diagonal.max() + 1, diagonal.max() + 1))
+        added = np.zeros((design.population.count, *[order * (order + 1) // 2] * 2))
         for scale in design.layout.scales:
             if len(members := diagonal[np.flatnonzero(scale.powers.get(design.population.matrix, 0))]):
                 added[:, members, members[0]] = 1
@@ -94,7 +93,7 @@ class Coordinates:
             coordinates["Sigma_item"] = unconstrain(start.item_covariance)
         for name, variable in design.layout.independent.items():
             value = start.values[name] * (design.covariate_sd(name) if name in self.coefficients else 1)
-            value = start.values.get(f"{name}_{LEAD}", value)
+            value = start.values.get(f"{name}_{unit_of(design.model.priors[name])}", value)
             coordinates[name] = design.model.priors[name].unconstrain(value[variable.free])
         return coordinates | {name: rng.normal(0, 2, len(start.item)) for name in self.evidence}
 
@@ -114,8 +113,11 @@ class Parameters:
         self.covariances = self._add_covariance()  # of each group's factors
         self._add_independent()
         self._add_locations()
+        self.values = self.design.layout.with_ties(jnp, self.values)
 
     def _add_covariance(self) -> list[Covariance]:
+        if not self.population.labels:
+            return []
         name, back = self.population.matrix, np.argsort(self.space.factor_order)
         rows = self.coordinates[name]
         if self.space.common_unit.any():
@@ -123,7 +125,7 @@ class Parameters:
         by_group = [Covariance(row) for row in rows]
         self.log_prior += sum(each.log_prior(self.model.priors[name], back) for each in by_group)
         matrices = [each.matrix[np.ix_(back, back)] for each in by_group]
-        self.values[name] = jnp.stack(matrices) if self.model.groups else matrices[0]
+        self.values[name] = jnp.stack(matrices) if self.population.split_by else matrices[0]
         return by_group
 
     def _log_unit(self, name: str) -> Array | None:
@@ -171,8 +173,6 @@ class Parameters:
         if model.hierarchy:
             found |= zip(model.hierarchy, self._hierarchy(found), strict=True)
         self.values |= self._assembled(found)
-        for name in design.layout.leading:
-            self.values[name] = self.values[TIME.location.name].min() - self.values[name]
 
     def _assembled(self, found: Values) -> dict[str, Array]:
         """Every location, with the fixed values in their places."""
