@@ -27,7 +27,7 @@ def write_model(persons, items, missing=0):
     layout = "; person = id; item = item" if missing else ""
     with open("m.irt", "w") as file:
         file.write(f"""qmatrix Q {{ {lists} }}; accuracy ~ rasch(Q); time ~ lognormal(Q)
-            data {{ file = "data.csv"; time_unit = seconds{layout} }}; study {{ replications = 1; seed = 1 }}
+            data {{ file = "data.csv"; time_unit = seconds{layout} }}
             simulate {{ persons = {persons}; missing = {missing}; {TRUTH} }}""")
 
 
@@ -35,28 +35,34 @@ def options(keys):
     return " ".join(f"--{key} {value}" for key, value in keys.items())
 
 
-def tasks():
+def tasks(with_jags):
     """Each task's name, its command line, and the same in Python."""
     model, b = bugsgen.load("m.irt"), bugsgen
-    yield "simulate", "simulate m.irt -o data.csv", lambda: b.simulate(model, output="data.csv")
+    yield (
+        "simulate",
+        "simulate m.irt -o data.csv --seed 1",
+        lambda: b.simulate(model, seed=1, output="data.csv"),
+    )
     yield "check", "check m.irt", lambda: b.check(model)
     generate = f"generate m.irt --tuned -o run {options(JAGS)}"
     yield "generate", generate, lambda: b.generate(model, tuned=True, output="run", **JAGS)
-    subprocess.run(["jags", "script.jags"], cwd="run", check=True, capture_output=True)
-    yield "collect", "collect run -o run.nc", lambda: b.collect("run")
-    yield "fit, jags", f"fit m.irt -o jags {options(JAGS)}", lambda: b.fit(model, **JAGS, progress=False)
+    if with_jags:
+        subprocess.run(["jags", "script.jags"], cwd="run", check=True, capture_output=True)
+        yield "collect", "collect run -o run.nc", lambda: b.collect("run")
+        yield "fit, jags", f"fit m.irt -o jags {options(JAGS)}", lambda: b.fit(model, **JAGS, progress=False)
     yield "fit, nuts", f"fit m.irt -o . {options(NUTS)}", lambda: b.fit(model, **NUTS, progress=False)
     yield "summary", "summary m.nc", lambda: b.summary("m.nc")
     yield "compare", "compare m.nc", lambda: b.compare("m.nc")
     yield "report", "report m.nc -o m.html", lambda: b.report("m.nc")
     yield "score", "score m.nc data.csv", lambda: b.score("m.nc", "data.csv")
-    short = NUTS | {"chains": 1, "burnin": 100, "draws": 50}
-    yield "study", f"study m.irt -o a {options(short)}", lambda: b.study(model, "b", **short, progress=False)
 
 
 @click.command(help=__doc__)
 @click.argument("sizes", nargs=-1, required=True)
-def main(sizes):
+@click.option(
+    "--jags", is_flag=True, help="Add the rows that need JAGS, whose start-up is slow on large data."
+)
+def main(sizes, jags):
     warnings.simplefilter("ignore")
     for name in bugsgen.__all__:
         getattr(bugsgen, name)
@@ -64,7 +70,7 @@ def main(sizes):
         rows = {}
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             write_model(*size.split("x"))
-            for name, line, function in tasks():
+            for name, line, function in tasks(jags):
                 status, seconds, megabytes = command(*line.split())
                 if status not in (0, 3):  # so short a fit need not converge
                     raise SystemExit(f"{line} failed")

@@ -19,7 +19,7 @@ METHODS = {"literal": {"literal": True}, "tuned": {}, "nuts": {"engine": "nuts"}
 NAMED = {
     name if role == "accuracy" or ("accuracy", name) not in FAMILIES else f"{role}_{name}": family
     for (role, name), family in FAMILIES.items()
-    if role in ("accuracy", "time")
+    if role in ("accuracy", "time") and not family.has_attributes
 }
 OPTIONS = {"categories": 4, "trials": 3, "centre": 50}
 TRUE_VALUES = {

@@ -1,4 +1,4 @@
-"""Each structure on each engine: the smallest bulk ESS per CPU second, on data simulated from it.
+"""Each statement beyond the families on each engine: the smallest bulk ESS per CPU second, on data simulated from it.
 
 With --testlets, it times `nuts` on bifactor models of 3 and of 10 testlets instead.
 """
@@ -13,9 +13,12 @@ import bugsgen
 _Q = "qmatrix Q { a: i1 .. i6; b: i7 .. i12; c: i13 .. i18 }\n"
 _ONE = "items i1 .. i18; accuracy ~ rasch; time ~ lognormal\n"
 _WAVES = "items i1 .. i8; accuracy ~ rasch; time ~ lognormal; occasions by wave, levels = [0, 1, 2, 3]\n"
-_ITEMS = "mu_d = 0; mu_xi = 4; var(d) = 1; var(xi) = 0.25; cor(d, xi) = -0.3; omega = 2"
+_TIMES, _EASINESS = "mu_xi = 4; var(xi) = 0.25; omega = 2; ", "mu_d = 0; var(d) = 1; cor(d, xi) = -0.3; "
 _TRAITS = "var(theta) = 1; var(tau) = 0.16; cor(theta, tau) = -0.3; "
 _GENERAL = "var(theta[general]) = 1; var(tau) = 0.16; cor(theta[general], tau) = -0.3; "
+_THIRD = "mu_{0} = {1}; var({0}) = {2}; cor(d, {0}) = 0; cor(xi, {0}) = 0; "
+_TRAIT = "var({0}) = 1.5; cor(theta, {0}) = 0.3; cor(tau, {0}) = 0; "
+_ATTRIBUTES = _TRAITS + "loading_alpha = 1.5; intercept_alpha = 0.2; "
 # Each one's statements, and its true values.
 MODELS = {
     "higher_order": (
@@ -41,11 +44,34 @@ MODELS = {
         _TRAITS + "covariate(x) = normal(0, sd=1); beta_accuracy = 0.3; beta_time = -0.1",
     ),
     "varying": (_ONE + "regress time on varying(position)", _TRAITS + "cor(tau, tau) = -0.2"),
+    "dependence": (_ONE + "dependence on residual", _TRAITS + _THIRD.format("dependence", 0.3, 0.05)),
+    "engagement": (
+        _ONE + "engagement ~ rasch",
+        _TRAITS
+        + _THIRD.format("e", 2.7, 0.3)
+        + _TRAIT.format("zeta")
+        + "chance = 0.25; mu_rapid = 1.2; sd_rapid = 0.5",
+    ),
+    "omission": (_ONE + "omission ~ rasch", _TRAITS + _THIRD.format("o", -2.5, 0.3) + _TRAIT.format("nu")),
+    "dina": (
+        _Q + "accuracy ~ dina(Q); time ~ lognormal",
+        _ATTRIBUTES + "guess = beta(4, 16); slip = beta(3, 17)",
+    ),
+    "lcdm": (
+        _Q + "accuracy ~ lcdm(Q); time ~ lognormal",
+        _ATTRIBUTES + "mu_d = -1.3; var(d) = 0.2; cor(d, xi) = 0; effect = 2.5",
+    ),
+    "classes": (
+        _ONE + "classes 2",
+        _TRAITS + "class_share = 0.6, 0.4; d = normal(0, sd=1.5); mu_person = 0.1",
+    ),
 }
 
 
 def problem(statements, truth, persons):
-    model = bugsgen.parse(f"{statements}\nsimulate {{ persons = {persons}; {_ITEMS}; {truth} }}")
+    has_easiness = not any(name in statements for name in ("dina", "lcdm", "classes"))
+    truth = _TIMES + _EASINESS * has_easiness + truth
+    model = bugsgen.parse(f"{statements}\nsimulate {{ persons = {persons}; {truth} }}")
     return model, bugsgen.simulate(model, seed=1).data
 
 

@@ -18,7 +18,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("exampl
 
 
 LONG = dict.fromkeys(
-    [ROOT / "README.md", ROOT / "docs/tutorial.md", ROOT / "docs/experiments.md"],
+    [ROOT / "README.md", ROOT / "docs/tutorial.md", ROOT / "docs/experiments.md", ROOT / "docs/results.md"],
     (pytest.mark.slow, pytest.mark.telling),
 )
 
@@ -36,7 +36,8 @@ def test_the_examples_run_and_the_links_lead_somewhere(page, tmp_path, monkeypat
     name = next(iter(re.findall(r"Save this as `(.*?)`", text)), "m.irt")
     for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.S):
         if language == "irt":
-            (tmp_path / name).write_text(block)
+            is_added = block.startswith("model ") and name != "m.irt"
+            (tmp_path / name).write_text(((tmp_path / name).read_text() if is_added else "") + block)
             models = [model for model in load_all(name).values() if not model.data.survey]
             assert all("model {" in bugsgen.generate(model) for model in models)
         elif language == "sh":
@@ -52,7 +53,7 @@ def test_the_examples_run_and_the_links_lead_somewhere(page, tmp_path, monkeypat
 
 
 def test_every_family_is_in_the_manual():
-    text = (ROOT / "docs/families.md").read_text()
+    text = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("families", "diagnosis"))
     assert [name for _, name in FAMILIES if f"\n| `{name}" not in text] == []
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -24,6 +25,11 @@ class Cells:
 
     def __len__(self) -> int:
         return len(self.value)
+
+    @cached_property
+    def compact(self) -> tuple[np.ndarray, np.ndarray]:
+        """The persons and items as results hold them. Every result of a run shares this one copy."""
+        return self.person.astype(np.int32), self.item.astype(np.int32)
 
     def select(self, which: np.ndarray | slice) -> Cells:
         occasion = None if self.occasion is None else self.occasion[which]

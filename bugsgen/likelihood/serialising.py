@@ -31,8 +31,7 @@ def packed(design: Design) -> tuple[dict[str, str], Labelled]:
         outcome, cells = side.role.outcome, data.cells[side.role.name]
         by_cell = (f"{outcome}_cell",)
         arrays[outcome] = by_cell, cells.value
-        arrays[f"{outcome}_person"] = by_cell, cells.person.astype(np.int32)
-        arrays[f"{outcome}_item"] = by_cell, cells.item.astype(np.int32)
+        arrays[f"{outcome}_person"], arrays[f"{outcome}_item"] = ((by_cell, each) for each in cells.compact)
         if cells.occasion is not None:
             arrays[f"{outcome}_occasion"] = by_cell, cells.occasion.astype(np.int32)
         if cells.columns:
