@@ -62,9 +62,8 @@ def main(folder, minutes):
     for label, theirs, own in zip(labels, runs["by hand"][1], runs["nuts"][1], strict=True):
         means = [each.mean(axis=(0, 1)) for each in (theirs, own)]
         gap = abs(means[0] - means[1]) / own.std(axis=(0, 1))
-        click.echo(
-            f"{label}: gaps of {np.median(gap):.1f} SD, at most {gap.max():.1f}; means {np.mean(means, axis=1).round(3)}"
-        )
+        found = f"gaps of {np.median(gap):.1f} SD, at most {gap.max():.1f}"
+        click.echo(f"{label}: {found}; means {np.mean(means, axis=1).round(3)}")
 
 
 if __name__ == "__main__":

@@ -12,12 +12,14 @@ import pandas as pd
 import bugsgen
 
 OMISSIONS = """library(mirt); I <- ncol(y); both <- cbind(replace(y, y == 9, NA), 1 * (y == 9))
-colnames(both) <- paste0("x", 1:(2 * I)); model <- sprintf("A = 1-%d\\nO = %d-%d\\nCOV = A*O", I, I + 1, 2 * I)
-kept <- apply(both, 2, var, na.rm = TRUE) > 0; stopifnot(all(kept))
+colnames(both) <- paste0("x", 1:(2 * I))
+model <- sprintf("A = 1-%d\\nO = %d-%d\\nCOV = A*O", I, I + 1, 2 * I)
 found <- coef(mirt(both, mirt.model(model), "Rasch", quadpts = 41, verbose = FALSE), simplify = TRUE)
 answer <- c(found$items[, "d"], found$cov[c(1, 2, 4)])"""
-DINA = """library(CDM); seconds <- system.time(fit <- din(y, read.csv("q.csv"), progress = FALSE, conv.crit = 1e-4))
-place <- order(sapply(strsplit(rownames(fit$attribute.patt), ""), function(x) sum(as.integer(x) * 2^seq_along(x))))
+DINA = """library(CDM)
+seconds <- system.time(fit <- din(y, read.csv("q.csv"), progress = FALSE, conv.crit = 1e-4))
+digits <- strsplit(rownames(fit$attribute.patt), "")
+place <- order(sapply(digits, function(x) sum(as.integer(x) * 2^seq_along(x))))
 answer <- c(fit$guess$est, fit$slip$est, fit$attribute.patt$class.prob[place], sum(seconds[1:2]))"""
 SCORES = """library(mirt); q <- read.csv("q.csv"); values <- mirt(y, 1, "2PL", pars = "values")
 values$value[values$name == "a1"] <- q$a; values$value[values$name == "d"] <- q$d; values$est <- FALSE

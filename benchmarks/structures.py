@@ -1,4 +1,4 @@
-"""Each statement beyond the families on each engine: the smallest bulk ESS per CPU second, on data simulated from it.
+"""Each further statement on each engine: the smallest bulk ESS per CPU second, on data simulated from it.
 
 With --testlets, it times `nuts` on bifactor models of 3 and of 10 testlets instead.
 """

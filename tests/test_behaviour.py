@@ -154,7 +154,7 @@ def test_every_table_and_the_report_come_from_a_saved_result(name, tmp_path):
     assert all(len(tables[table]) for table in TABLES if table != "classification")
     assert np.isfinite(tables["item_fit"]["z"]).all()
     again = bugsgen.score(tmp_path / "fit.nc", frame[frame["id"] < 4])
-    assert list(again.columns) == list(tables["persons"].columns)
+    assert list(again.columns) == [*tables["persons"].columns, "using"]
     assert np.isfinite(bugsgen.compare(tmp_path / "fit.nc")["elpd_loo"]).all()
 
 

@@ -213,7 +213,7 @@ def test_the_report_and_predictive_draws_come_from_a_saved_result(name, tmp_path
     bugsgen.save_result(result_from(design_for(model, frame)), path := tmp_path / "fit.nc")
     assert "base_rate" in bugsgen.report(path, tables=tmp_path)
     assert list(bugsgen.score(path, frame[:3]).columns) == list(bugsgen.score(path).columns)
-    assert np.isfinite(bugsgen.add_predictive(path, draws=5)["log_prior"].to_dataset().to_array()).all()
+    assert np.isfinite(bugsgen.add_predictive(path, draws=5)["log_prior"].to_dataset().to_dataarray()).all()
 
 
 TRUE_VALUES = {

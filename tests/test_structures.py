@@ -195,7 +195,7 @@ def test_every_table_comes_from_a_saved_result(name, tmp_path):
     assert all(len(tables[table]) for table in TABLES if table != "classification")
     assert np.isfinite(tables["parameters"][["mean", "r_hat"]]).all(axis=None)
     again = bugsgen.score(tmp_path / "fit.nc", frame[frame["id"] < 4])
-    assert list(again.columns) == list(tables["persons"].columns)
+    assert list(again.columns) == [*tables["persons"].columns, "using"]
     assert list(again.index) == ["1", "2", "3"]
 
 

@@ -5,11 +5,12 @@ varies less, by the law of total variance: by 1 less its variance over those dra
 that makes it a standard normal again, so it allows for the traits having been fitted to the same cells.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, ndtri, roots_hermitenorm
 
 from bugsgen.analysis.cell_sums import CellSums
 from bugsgen.analysis.posterior import Posterior
@@ -22,8 +23,17 @@ from bugsgen.model.response_heads import Discrete
 from bugsgen.model.time_heads import Continuous
 
 _DRAWS, _CELL_DRAWS = (24, 400), 1e7
-_LEAST_VARIANCE = 0.15  # of a mean over draws: under it the draws cannot measure that variance
+# Of a mean over draws. Where a person's cells say less, the draws measure that variance too poorly.
+_LEAST_VARIANCES = defaultdict(lambda: 0.6, speed=0.15)
 _MOST_SKEW = 2
+# What pre-knowledge is taken to be: right, and quicker by so many residual SDs, at these odds for an item.
+_HASTE, _KNOWN_ODDS = 2, 1 / 3
+_NODES, _WEIGHTS = roots_hermitenorm(31)
+_OFFSETS = np.linspace(-4, 6, 41)
+# The first three moments of a right cell's ratio over its time's residual, at those offsets.
+_MOMENTS = [
+    np.average(np.logaddexp(0, _OFFSETS[:, None] - _HASTE * _NODES) ** k, 1, _WEIGHTS) for k in (1, 2, 3)
+]
 
 
 def person_fit(posterior: Posterior, level: float) -> pd.DataFrame:
@@ -35,10 +45,8 @@ def person_fit(posterior: Posterior, level: float) -> pd.DataFrame:
     z = {}
     for name, (total, squares) in sums.items():
         variance = (squares - total**2 / count) / max(count - 1, 1)
-        z[name] = total / count / np.sqrt(np.maximum(1 - variance * (1 - 1 / count), _LEAST_VARIANCE))
+        z[name] = total / count / np.sqrt(np.maximum(1 - variance * (1 - 1 / count), _LEAST_VARIANCES[name]))
         z[name][~pivots.has_cells[name]] = np.nan
-    if "quick_right" in z:  # the two are independent under the model
-        z["preknowledge"] = (z["time"] + z["quick_right"]) / np.sqrt(2)
     columns = {f"z_{name}": each for name, each in z.items()}
     columns |= {f"p_{name}": ndtr(-each) for name, each in z.items()}
     columns |= {f"flagged_{name}": ndtr(-each) < level for name, each in z.items()}
@@ -55,7 +63,8 @@ class _Pivots:
         self.sums |= {"speed": self.sums[TIME.name]} if TIME in roles else {}
         if len(roles) == 2:
             self.common = data.common(ACCURACY, TIME)
-            self.sums["quick_right"] = CellSums(data, data.cells[ACCURACY.name].select(self.common[0]))
+            both = CellSums(data, data.cells[ACCURACY.name].select(self.common[0]))
+            self.sums |= {"quick_right": both, "preknowledge": both}
         everyone = np.arange(len(data.persons))
         self.has_cells = {name: np.isin(everyone, each.cells.person) for name, each in self.sums.items()}
 
@@ -64,13 +73,18 @@ class _Pivots:
         for role, at in guesses(self.design, draw, rng):
             found[role][:, at] = 0
         for role in (role for role in (ACCURACY, TIME) if role in found):
-            yield role.name, _normalised(*self.sums[role.name].by_person(found[role][1:]))
+            yield role.name, _normalised(*self.sums[role.name].by_person(found[role][1:4]))
         if TIME in found:
             yield "speed", self._speeds(draw)
         if "quick_right" in self.sums:
             right, slow = found[ACCURACY][0, self.common[0]], found[TIME][0, self.common[1]]
-            total, squares = self.sums["quick_right"].by_person(np.array([right * slow, right * right]))
-            yield "quick_right", -total / np.sqrt(squares + TINY)
+            terms = np.array([right * slow, right * right, slow * slow, slow != 0])
+            total, first, second, count = self.sums["quick_right"].by_person(terms)
+            # A correlation is independent of the times' scatter. This is Wallace's normal score for its t.
+            square = (total**2 / (first * second + TINY)).clip(max=1 - 1e-6)
+            yield "quick_right", -np.sign(total) * np.sqrt((count - 1.5).clip(0) * -np.log1p(-square))
+            terms = _evidence_of_knowing(found[ACCURACY][4:, self.common[0]], slow)
+            yield "preknowledge", _normalised(*self.sums["preknowledge"].by_person(terms))
 
     def _speeds(self, draw: Values) -> np.ndarray:
         """What each person's speeds take off the log time of the whole test, in the population's SDs."""
@@ -90,7 +104,10 @@ class _Pivots:
 def _terms(
     block: Block, observed: np.ndarray, arguments: list[np.ndarray], rng: np.random.Generator
 ) -> list[np.ndarray]:
-    """Each cell's residual; its surprise less the expected one; and that surprise's next two cumulants."""
+    """Each cell's residual; its surprise less the expected one; and that surprise's next two cumulants.
+
+    A response has two more: whether it is right, which is to say the top score, and the chance of that.
+    """
     head = block.head
     if isinstance(head, Continuous):
         z = head.normal_score(observed, *arguments)
@@ -99,13 +116,9 @@ def _terms(
         return [z, (z * z - 1) / 2, np.array(0.5), np.array(1)]
     mean, variance = head.moments(np, *arguments)
     if not isinstance(head, Discrete) or head.top >= MOST_CATEGORIES:  # for large counts, Pearson's
-        square = (observed - mean) ** 2 / variance
-        return [
-            observed - mean,
-            (square - 1) / 2,
-            (2 + 1 / variance) / 4,
-            1 + (22 + 1 / variance) / variance / 8,
-        ]
+        square, is_high = (observed - mean) ** 2 / variance, observed > mean
+        cumulants = (2 + 1 / variance) / 4, 1 + (22 + 1 / variance) / variance / 8
+        return [observed - mean, (square - 1) / 2, *cumulants, is_high, is_high]
     chances = np.maximum(head.probabilities(np, *arguments), 1e-30)
     surprises = -np.log(chances)
     surprises -= (chances * surprises).sum(axis=0)
@@ -113,7 +126,17 @@ def _terms(
         np.take_along_axis(surprises, observed.astype(int)[None], 0)[0],
         chances * surprises * surprises,
     )
-    return [observed - mean, own, weighted.sum(axis=0), (weighted * surprises).sum(axis=0)]
+    cumulants = weighted.sum(axis=0), (weighted * surprises).sum(axis=0)
+    return [observed - mean, own, *cumulants, observed == head.top, chances[-1]]
+
+
+def _evidence_of_knowing(responses: np.ndarray, slow: np.ndarray) -> np.ndarray:
+    """Each cell's log-likelihood ratio for an item that may be known, less its mean; and two cumulants."""
+    is_right, chance = responses
+    offset = (np.log(_KNOWN_ODDS / (chance + TINY)) - _HASTE**2 / 2).clip(max=_OFFSETS[-1])
+    first, second, third = (chance * np.interp(offset, _OFFSETS, each) for each in _MOMENTS)
+    ratio = is_right * np.logaddexp(0, offset - _HASTE * slow)
+    return np.array([ratio - first, second - first**2, third - first * (3 * second - 2 * first**2)])
 
 
 def _normalised(total: np.ndarray, variance: np.ndarray, third: np.ndarray) -> np.ndarray:

@@ -94,7 +94,8 @@ def profile_chances(profiles: Profiles) -> list[str]:
     """Statements that set `log_chance`, of persons by profiles. A class's holds its persons' density too."""
     if isinstance(profiles, HigherOrder):
         return [
-            "matrix[N, cols(pattern)] log_odds = theta * loading_alpha' + rep_matrix(intercept_alpha', N);",
+            "matrix[N, cols(pattern)] log_odds = rep_matrix(intercept_alpha', N);",
+            "log_odds += theta[:, 1] * loading_alpha';",
             "log_chance = log_inv_logit(log_odds) * pattern' + log1m_inv_logit(log_odds) * (1 - pattern');",
         ]
     if not isinstance(profiles, Classes):
