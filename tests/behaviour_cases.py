@@ -21,7 +21,8 @@ CASES = {
     "roskam": "accuracy ~ rasch; time ~ weibull; dependence on log_time; fix dependence = 1",
     "mixed_times": _PLAIN + "time[i1, i2] ~ gamma; time[i3] ~ weibull(limit=100); dependence on residual",
     "engagement": _PLAIN + _GUESS,
-    "graded_guesses": "accuracy ~ graded; time ~ weibull(limit=100); fix chance = 0.25\n" + _GUESS,
+    "graded_guesses": "accuracy ~ graded(categories=3); time ~ weibull(limit=100); fix chance = 0.25\n"
+    + _GUESS,
     "omission": _PLAIN + "omission ~ rasch; regress omission on x",
     "box_cox": _Q + "accuracy ~ rasch; time ~ box_cox(Q, centre=50, limit=100)",
     "parts": _W + "accuracy ~ rasch; time ~ noncompensatory(W); dependence on residual",

@@ -16,7 +16,6 @@ from bugsgen.model.side import Side
 from bugsgen.tables import matcher
 
 OMITTED, NOT_REACHED = 1, 2  # as the column reader marks them
-_ROUGH_LEAD = 1.4  # in log seconds
 
 
 def check_behaviour_keys(model: Model, keys: DataKeys) -> None:
@@ -92,18 +91,6 @@ def with_engagement(data: Data) -> Data:
     """With a cell of engagement wherever there is a response or a time. Its value is no observation."""
     cells = _united(data, data.cells[ACCURACY.name], data.cells[TIME.name])
     return replace(data, cells={**data.cells, ENGAGEMENT.name: cells})
-
-
-def roughly_sorted(data: Data) -> Data:
-    """The data with each cell far quicker than the quicker items taken for a guess, and so left out."""
-    times, cells = data.cells[TIME.name], dict(data.cells)
-    medians = [np.median(own.value) for own in times.by_item(len(data.items)) if len(own)]
-    quick = times.select(times.value < np.quantile(medians, 0.1) - _ROUGH_LEAD)
-    for name in (ACCURACY.name, TIME.name):
-        cells[name] = cells[name].select(data.matches(cells[name], quick) < 0)
-    engagement = cells[ENGAGEMENT.name]
-    cells[ENGAGEMENT.name] = replace(engagement, value=1.0 * (data.matches(engagement, quick) < 0))
-    return replace(data, cells=cells)
 
 
 def _united(data: Data, first: Cells, second: Cells) -> Cells:

@@ -8,11 +8,11 @@ from types import ModuleType
 
 import numpy as np
 
-from bugsgen.data.behaviour import roughly_sorted
 from bugsgen.data.dataset import Data
 from bugsgen.likelihood.grid import Change
 from bugsgen.likelihood.panel import PROFILE, Panel, Traits
 from bugsgen.likelihood.rows import Rows, design_matrix, rows_of
+from bugsgen.likelihood.sorting import roughly_sorted
 from bugsgen.model.arrays import Array, Values
 from bugsgen.model.family import ENGAGEMENT, ROLES, Role
 from bugsgen.model.layout import Layout

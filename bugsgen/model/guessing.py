@@ -8,7 +8,7 @@ import numpy as np
 
 from bugsgen.model.arrays import Array
 from bugsgen.model.expressions import Expression
-from bugsgen.model.head import Head, log_cdf
+from bugsgen.model.head import Head
 from bugsgen.model.response_heads import Bernoulli, Discrete
 from bugsgen.model.time_heads import Gaussian
 
@@ -50,7 +50,10 @@ class Mixture(Engaged):
     def log_density(self, xp: ModuleType, outcome: Array, *arguments: Array) -> Array:
         """Whatever the outcome, since nobody observes engagement."""
         engaged, guessed = self.log_densities(xp, *arguments)
-        return log_cdf(xp, "logit", -arguments[0]) + xp.logaddexp(arguments[0] + engaged, guessed)
+        log_odds, engaged = arguments[0], arguments[0] + engaged
+        # This is logaddexp(engaged, guessed) - logaddexp(log_odds, 0), with one logarithm.
+        ratio = (1 + xp.exp(-abs(engaged - guessed))) / (1 + xp.exp(-abs(log_odds)))
+        return xp.maximum(engaged, guessed) - xp.maximum(log_odds, 0) + xp.log(ratio)
 
     def log_densities(self, xp: ModuleType, *arguments: Array) -> tuple[Array, Array]:
         """Those of the cell if it is engaged, and if it is a guess."""

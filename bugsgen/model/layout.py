@@ -81,7 +81,9 @@ class Layout:
                     fixed[row : row + 1][entries] = np.resize(anchor.values, entries.sum())
         free = used & np.isnan(fixed)
         return (
-            Variable(axis, free[0, ...], fixed[0, ...]) if parameter.shared else Variable(("item", *axis), free, fixed)
+            Variable(axis, free[0, ...], fixed[0, ...])
+            if parameter.shared
+            else Variable(("item", *axis), free, fixed)
         )
 
     @cached_property

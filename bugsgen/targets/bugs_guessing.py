@@ -48,7 +48,7 @@ def indicator_inits(design: Design) -> np.ndarray:
     cells = design.guide.data.cells[ENGAGEMENT.name]
     at = tuple(each for each in (cells.person, cells.occasion, cells.item) if each is not None)
     values = np.ma.masked_all([each.max() + 1 for each in at], int)
-    values[at] = cells.value
+    values[at] = cells.value >= 0.5
     return values
 
 

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.linalg import block_diag
 
+from bugsgen.engines.nuts.engagement import with_own_engagement
 from bugsgen.engines.nuts.parameters import Coordinates, Parameters
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.normals import Shared
@@ -15,6 +16,7 @@ from bugsgen.likelihood.panel import Panel
 from bugsgen.likelihood.persons import Persons
 from bugsgen.likelihood.starts import Start
 from bugsgen.model.arrays import Array, Values
+from bugsgen.model.family import ENGAGEMENT
 
 
 class Density:
@@ -64,10 +66,22 @@ def _traits(persons: Persons, z: Array) -> tuple[Array, Array]:
     """A cohort's remaining traits from standard normal coordinates, and their log Jacobian."""
     if not (partition := persons.partition).remaining:
         return z, 0.0
+    sides = partition.exact_sides + partition.remaining_sides
     evidence = persons.exact_evidence + [persons.evidence(side) for side in partition.remaining_sides]
     # The average person's information serves all here, as it only shapes the coordinates.
-    sides = partition.exact_sides + partition.remaining_sides
-    information = block_diag(*(persons.summed(Panel.mean_precision, side) for side in sides))
-    approximate = Shared(jnp, persons.precision + information)
-    linear = persons.pull + jnp.concatenate([each.linear for each in evidence])
-    return approximate.draw(linear, z), z.shape[1] * approximate.log_scales[partition.exact :].sum()
+    blocks, linears = (
+        [persons.summed(Panel.mean_precision, side) for side in sides],
+        [each.linear for each in evidence],
+    )
+    if engagement := persons.cohort.model.side(ENGAGEMENT):  # where nobody is average
+        at = sides.index(engagement)
+        blocks[at], linears[at] = 0 * blocks[at], np.zeros(linears[at].shape)
+    approximate = Shared(jnp, persons.precision + block_diag(*blocks))
+    linear, log_jacobian = (
+        persons.pull + jnp.concatenate(linears),
+        z.shape[1] * approximate.log_scales[partition.exact :].sum(),
+    )
+    if engagement:
+        z, more = with_own_engagement(persons, approximate.draw(linear, 0 * z), approximate.inverse_root.T, z)
+        log_jacobian += more
+    return approximate.draw(linear, z), log_jacobian
