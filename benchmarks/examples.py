@@ -28,11 +28,11 @@ def files(folder, name):
     return model, data, sorted(folder.glob(f"{name}inits*.txt"))[:2]
 
 
-def by_openbugs(model, data, inits, nodes, draws):
+def by_openbugs(model, data, inits, nodes, burnin, draws):
     """The draws of each scalar, as (chain, draw)."""
     script = [f"modelCheck('{model}')", *(f"modelData('{each}')" for each in data), "modelCompile(2)"]
     script += [f"modelInits('{each}', {chain})" for chain, each in enumerate((inits * 2)[:2], 1)]
-    script += ["modelGenInits()", "modelUpdate(4100)", *(f"samplesSet('{node}')" for node in nodes)]
+    script += ["modelGenInits()", f"modelUpdate({burnin})", *(f"samplesSet('{node}')" for node in nodes)]
     script += [f"modelUpdate({draws})", "modelPrecision(8)", "samplesCoda('*', './')", "modelQuit()", ""]
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run("OpenBUGSCli", input="\n".join(script), cwd=folder, text=True, capture_output=True)
@@ -53,7 +53,7 @@ def gaps(ours, theirs):
     return found
 
 
-def outcome(folder, name, draws, minutes):
+def outcome(folder, name, burnin, draws, minutes):
     model, data, inits = files(folder, name)
     try:
         result = bugsgen.run(
@@ -63,7 +63,7 @@ def outcome(folder, name, draws, minutes):
         return f"refused, at line {getattr(error.place, 'line', None)}: {error.cause}"
     nodes = {key: each.values for key, each in result["posterior"].items() if each[0, 0].size <= _LARGEST}
     rows = {}
-    for (node, index), theirs in by_openbugs(model, data, inits, nodes, draws).items():
+    for (node, index), theirs in by_openbugs(model, data, inits, nodes, burnin, draws).items():
         rows[f"{node}{list(index) or ''}"] = gaps(nodes[node][:, :, *(at - 1 for at in index)], theirs)
     z, sd = np.max(list(rows.values()), axis=0)
     verdict = "agrees" if max(z, sd) < _MOST_ERRORS else "DIFFERS"
@@ -74,12 +74,13 @@ def outcome(folder, name, draws, minutes):
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, path_type=Path, resolve_path=True))
 @click.argument("names", nargs=-1)
+@click.option("--burnin", default=4100, help="Of OpenBUGS, which writes nothing while it adapts.")
 @click.option("--draws", default=5000, help="Of each OpenBUGS chain.")
 @click.option("--minutes", default=2.0, help="`run` stops after these.")
-def main(folder, names, draws, minutes):
+def main(folder, names, burnin, draws, minutes):
     warnings.simplefilter("ignore")
     for name in names or sorted(path.name.removesuffix("model.txt") for path in folder.glob("*model.txt")):
-        click.echo(f"{name}: {outcome(folder, name, draws, minutes)}")
+        click.echo(f"{name}: {outcome(folder, name, burnin, draws, minutes)}")
 
 
 if __name__ == "__main__":

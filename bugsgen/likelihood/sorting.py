@@ -13,7 +13,7 @@ _FIRST_LEAD, _LEAST_LEAD = 1, 0.6  # in log seconds
 
 
 def roughly_sorted(data: Data) -> Data:
-    """The data without the responses and times that look like guesses. Engagement holds each cell's chance."""
+    """The data less the responses and times that look like guesses. Engagement holds its probability."""
     times, cells, chances = data.cells[TIME.name], dict(data.cells), _chances_of_guessing(data)
     guesses, engagement = times.select(chances > 0.5), cells[ENGAGEMENT.name]
     for name in (ACCURACY.name, TIME.name):

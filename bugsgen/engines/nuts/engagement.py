@@ -22,7 +22,7 @@ def with_own_engagement(persons: Persons, means: Array, root: Array, z: Array) -
 
     Without those cells, the traits would be `means + root @ z`.
     """
-    log_jacobian, panels = 0.0, persons.cohort.panels[ENGAGEMENT]
+    log_jacobian, panels = jnp.zeros(()), persons.cohort.panels[ENGAGEMENT]
     easiness = persons.own[ENGAGEMENT.location.name].mean()
     for k, at in enumerate(persons.cohort.model.population.positions(panels[0].rows.side)):
         information, centre = _measurements(panels, k, z.shape[1])
