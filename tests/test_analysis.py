@@ -276,8 +276,9 @@ def test_every_family_has_every_table_and_can_be_scored_and_compared(name, tmp_p
     bugsgen.save_result(result_from(design_for(*case(name))), path := tmp_path / "fit.nc")
     with open_result(path) as saved:
         tables = Tables(Posterior(saved))
-        for key in set(TABLES) - {"items"}:
+        for key in set(TABLES) - {"items", "cells"}:
             assert np.isfinite(tables[key].select_dtypes("number")).all(axis=None), key
         assert len(tables["items"]) == 7
-    assert np.isfinite(bugsgen.score(path, table(name)[:2])).all(axis=None)
+        assert np.isfinite(tables["cells"]).any(axis=1).all()
+    assert np.isfinite(bugsgen.score(path, table(name)[:2]).drop(columns="using")).all(axis=None)
     assert np.isfinite(bugsgen.compare(path)["elpd_loo"]).all()

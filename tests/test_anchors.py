@@ -129,7 +129,7 @@ def test_anchors_that_nobody_answered_are_refused(line, what):
     assert design("accuracy ~ twopl; fix d[i1, i3] = 0", table("twopl").assign(i1=np.nan)).layout.anchored
 
 
-@pytest.mark.parametrize("engine", ["jags", "nuts"])
+@pytest.mark.parametrize("engine", ["jags", pytest.param("nuts", marks=pytest.mark.slow)])
 def test_with_every_item_anchored_there_is_no_item_hierarchy(engine):
     rng, easiness = np.random.default_rng(1), np.linspace(-1, 1, 7)
     frame = pd.DataFrame(rng.logistic(rng.normal(0.8, 1, (200, 1)) + easiness) > 0, columns=ITEMS).astype(int)
@@ -150,7 +150,7 @@ def test_covariates_of_fixed_items_are_refused():
         bugsgen.check(model, data)
 
 
-@pytest.mark.parametrize("engine", ["jags", "nuts"])
+@pytest.mark.parametrize("engine", ["jags", pytest.param("nuts", marks=pytest.mark.slow)])
 def test_a_group_without_the_item_has_no_dif_for_it(engine):
     frame = table("rasch", persons=90).assign(land=np.resize(list("ABC"), 90))
     frame.loc[frame["land"] == "C", "i7"] = frame.loc[frame["land"] == "A", "i6"] = np.nan

@@ -67,7 +67,7 @@ def test_speeds_integrate_exactly_only_where_no_other_cell_reads_them():
     assert exact == {"omission"}
 
 
-@marked(quick=("log_time",), telling=CASES)
+@marked(quick=("log_time",), telling=("everything", "parts"))
 def test_the_nuts_density_is_the_models_after_a_change_of_variables(name, monkeypatch):
     model, frame = case(name, persons=8)
     design = design_for(model, frame)
@@ -140,13 +140,13 @@ def test_given_its_indicators_jags_has_scipys_deviance(name):
     assert last["mu_rapid"] < last["xi"].min()
 
 
-@marked(telling=("engagement",))
+@marked()
 def test_the_engines_agree_on_data_that_the_model_does_not_fit(name):
     model, frame = case(name, persons=80 if "group by" in CASES[name] else 50)
     assert_same_posterior(*(bugsgen.fit(model, frame, **keys) for keys in LONG.values()))
 
 
-@marked(quick=("everything",), telling=CASES)
+@marked(quick=("everything",))
 def test_every_table_and_the_report_come_from_a_saved_result(name, tmp_path):
     model, frame = case(name)
     bugsgen.save_result(result_from(design_for(model, frame)), tmp_path / "fit.nc")

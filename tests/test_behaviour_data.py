@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from behaviour_cases import CASES, HEAD, table
 from support import ITEMS, result_from, simulated
 
 import bugsgen
@@ -14,9 +15,9 @@ JOINT = "accuracy ~ rasch; time ~ lognormal; data { time_unit = seconds }\n"
 
 
 def as_array(data, side):
-    table, cells = np.full((len(data.persons), len(data.items)), np.nan), data.cells[side]
-    table[cells.person, cells.item] = cells.value
-    return table
+    array, cells = np.full((len(data.persons), len(data.items)), np.nan), data.cells[side]
+    array[cells.person, cells.item] = cells.value
+    return array
 
 
 def hurried():
@@ -104,3 +105,14 @@ def test_an_easiness_at_one_second_cannot_anchor_a_model_without_that_dependence
     )
     with pytest.raises(bugsgen.ModelError, match="needs the same dependence"):
         bugsgen.check(bugsgen.parse(JOINT + anchors), simulated())
+
+
+def test_omissions_are_found_in_a_long_file_whose_times_are_apart_and_in_another_order():
+    frame = table("omission")
+    model, apart = bugsgen.parse(HEAD + CASES["omission"]), frame[["id", "item", "time"]][::-1]
+    whole, joined = (
+        bugsgen.read_data(frame, model),
+        bugsgen.read_data(frame.drop(columns="time"), model, time_file=apart),
+    )
+    for side in whole.cells:
+        np.testing.assert_array_equal(as_array(joined, side), as_array(whole, side))

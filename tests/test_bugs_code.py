@@ -215,7 +215,7 @@ def test_an_unedited_folder_gives_a_whole_result(tmp_path, name):
     model, data = case(name, persons=20)
     bugsgen.generate(model, "openbugs", output=tmp_path, data=data)
     result = bugsgen.run(tmp_path, burnin=50, draws=20, **QUICK)
-    assert np.isfinite(bugsgen.score(result)).all(axis=None)
+    assert np.isfinite(bugsgen.score(result).drop(columns="using")).all(axis=None)
 
 
 @pytest.mark.slow

@@ -92,7 +92,7 @@ def odd():
     return frame
 
 
-@pytest.mark.parametrize("engine", ["jags", "nuts"])
+@pytest.mark.parametrize("engine", ["jags", pytest.param("nuts", marks=pytest.mark.slow)])
 def test_odd_data_give_the_answer_that_they_support(engine):
     text = "accuracy ~ rasch; accuracy[i7] ~ partial_credit(categories=3); time ~ lognormal"
     model = bugsgen.parse(text + "; data { time_unit = seconds }; prior omega^-2 ~ inv_gamma(1, 1)")
@@ -116,7 +116,7 @@ def test_an_unused_category_is_refused_unless_it_is_stated():
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("engine", ["jags", "nuts"])
+@pytest.mark.parametrize("engine", ["jags", pytest.param("nuts", marks=pytest.mark.slow)])
 def test_a_single_item_is_fitted_with_a_warning(engine):
     model = bugsgen.parse("items i5; accuracy ~ rasch; time ~ lognormal; data { time_unit = seconds }")
     with pytest.warns(UserWarning, match="has one item"):

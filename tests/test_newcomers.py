@@ -73,7 +73,7 @@ def test_a_result_remembers_the_coding_but_no_rows_to_skip():
     }
     result = fitted(source=saved("old.csv", german(FRAME).to_csv(sep=";", index=False) + "Mean\n"), **keys)
     scores = bugsgen.score(result, saved("new.csv", german(NEW).to_csv(sep=";", index=False)))
-    np.testing.assert_allclose(scores, bugsgen.score(fitted(), NEW), atol=1e-3)
+    np.testing.assert_allclose(scores.iloc[:, :-1], bugsgen.score(fitted(), NEW).iloc[:, :-1], atol=1e-3)
 
 
 def test_a_fixed_width_file_is_read_as_that_of_the_fit_and_whole():

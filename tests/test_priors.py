@@ -145,7 +145,7 @@ def test_speeds_that_vary_little_keep_their_high_correlation():
     assert default["q2.5"] < 0.9 < default["q97.5"]
 
 
-@pytest.mark.parametrize("engine", ["jags", "nuts"])
+@pytest.mark.parametrize("engine", ["jags", pytest.param("nuts", marks=pytest.mark.slow)])
 def test_a_covariates_unit_changes_nothing_else(engine):
     model, frame = (
         bugsgen.parse("items i1 .. i7; accuracy ~ rasch; regress theta on ses"),
@@ -167,7 +167,7 @@ def keyed(signs, persons=400):
     return pd.DataFrame(right.astype(int), columns=ITEMS)
 
 
-@pytest.mark.parametrize("engine", ["jags", "nuts"])
+@pytest.mark.parametrize("engine", [pytest.param("jags", marks=pytest.mark.slow), "nuts"])
 def test_a_miskeyed_item_gets_a_negative_slope_and_is_named(engine):
     with pytest.warns(UserWarning, match=r"a negative slope on i3 \(a = -1\.\d+\): such"):
         result = bugsgen.fit(

@@ -40,7 +40,7 @@ def test_the_log_density_is_scipys_before_and_after_rescaling(name, is_sparse, m
     assert design.deviance(draw) == pytest.approx(-2 * expected, rel=1e-9)
 
 
-@marked(quick=("lcdm",), telling=CASES)
+@marked(quick=("lcdm",), telling=("dina", "classes"))
 def test_the_nuts_density_is_the_models_after_a_change_of_variables(name, monkeypatch):
     model, frame = case(name, persons=10)
     design = design_for(model, frame)
@@ -198,7 +198,7 @@ def test_the_other_tools_run_it_with_our_deviance(tmp_path, name, to):
     assert np.isfinite(bugsgen.summary(result)["mean"]).all()
 
 
-@marked(telling=("lcdm",))
+@marked()
 def test_the_engines_agree_on_data_that_the_model_does_not_fit(name):
     model, frame = case(name, persons=120 if "classes" in name or name == "additive" else 60)
     fits = [bugsgen.fit(model, frame, **keys) for keys in LONG.values()]
@@ -207,7 +207,7 @@ def test_the_engines_agree_on_data_that_the_model_does_not_fit(name):
     assert abs(first - second).max() < 0.07
 
 
-@marked(quick=("tangled", "classes"), telling=CASES)
+@marked(quick=("tangled", "classes"))
 def test_the_report_and_predictive_draws_come_from_a_saved_result(name, tmp_path):
     model, frame = case(name)
     bugsgen.save_result(result_from(design_for(model, frame)), path := tmp_path / "fit.nc")

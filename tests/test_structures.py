@@ -79,7 +79,7 @@ def test_rescaling_and_turning_keep_the_populations_density_but_for_a_jacobian(n
     assert all(np.nansum(found[key]) > 0 for key in draw.keys() & {"a", "loading_theta", "loading_tau"})
 
 
-@marked(quick=("varying", "growth_groups"), telling=CASES)
+@marked(quick=("varying",), telling=CASES)
 def test_the_nuts_density_is_the_models_after_a_change_of_variables(name, monkeypatch):
     check_density(name, 0.05, monkeypatch)
 
@@ -316,3 +316,38 @@ def test_compare_picks_the_structure_that_generated_the_data(name):
     table = bugsgen.compare(fits)
     print(table[["elpd_diff", "se_diff", "integration_error"]])
     assert table.index[0] == name
+
+
+TOGETHER = {
+    "waves": "occasions by wave; accuracy ~ sequential(categories=3); time ~ gamma; engagement ~ rasch\n"
+    "omission ~ rasch; dependence on residual; structure theta ~ growth",
+    "testlets": _Q + "accuracy ~ partial_credit(Q); time ~ box_cox(Q, slopes=true); engagement ~ rasch(Q)\n"
+    "structure theta ~ bifactor; dependence on log_time; regress time on varying(x); fix mu_rapid = 1",
+    "shifts": "accuracy ~ threepl; time ~ lognormal(limit=90); dependence on log_time; group by sex\n"
+    "dif dependence[i2] by sex; fix dependence[i1] = 0.2; fix xi[i3] = 4; engagement ~ rasch",
+    "attributes": _Q + "accuracy ~ lcdm(Q); accuracy[i1, i5] ~ dina(Q); time ~ lognormal; omission ~ rasch\n"
+    "engagement ~ rasch; regress theta on ses; fix effect[i2] = 1",
+    "classes": "accuracy ~ graded; time ~ lognormal; classes 2; dependence on residual\n"
+    "regress theta on ses; omission ~ rasch; regress accuracy on x",
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", TOGETHER)
+def test_the_statements_combine_in_every_engine(tmp_path, name):
+    require("jags")
+    frame = table("growth" if name == "waves" else "cells", misfit=True)
+    frame["response"] += (frame["time"] > 60) * (name in ("waves", "testlets", "classes"))
+    frame.loc[::17, "response"] = 9
+    model = bugsgen.parse(f"{HEAD}data {{ omitted = 9 }}\n{TOGETHER[name]}")
+    for tuned in (False, True):
+        folder = tmp_path / str(tuned)
+        bugsgen.generate(model, tuned=tuned, output=folder, data=frame, chains=1, burnin=20, draws=10, seed=1)
+        execute(folder, "jags")
+        assert np.isfinite(bugsgen.summary(result := bugsgen.collect(folder))["mean"]).all()
+    assert bugsgen.score(result, frame[frame["id"] < 3], using="accuracy").notna().all(axis=None)
+    if name != "attributes":
+        bugsgen.generate(model, "stan", output=tmp_path / "stan", data=frame)
+        assert stanc(tmp_path / "stan/model.stan") == (0, "")
+    result = bugsgen.fit(model, frame, engine="nuts", chains=1, burnin=30, draws=10, seed=1, progress=False)
+    assert "Findings" in bugsgen.report(result)

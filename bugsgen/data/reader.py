@@ -165,7 +165,7 @@ class _Reader:
         items = self._items()
         entries: dict[Role, Entries] = {}
         for side in self.sides:
-            other = entries.get(ACCURACY) if self.tables[side.role] is self.main else None
+            other = entries.get(ACCURACY) if self.times is self.main else None
             entries[side.role] = self._entries(side, items, other)
         persons = self._persons(entries)
         by_person = self._table("person_file") if self.covariates else None

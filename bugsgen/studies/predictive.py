@@ -8,7 +8,7 @@ import xarray as xr
 from bugsgen.analysis.marginal import add_log_likelihood
 from bugsgen.analysis.posterior import Posterior
 from bugsgen.engines.store import BUDGET_BYTES
-from bugsgen.errors import ModelError
+from bugsgen.errors import ModelError, warn
 from bugsgen.likelihood.derived import reported
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.prior import log_priors
@@ -55,7 +55,12 @@ def add_predictive(result: Result, *, draws: int = 400, seed: int = 0) -> xr.Dat
     kept = {name: np.nan_to_num(posterior.variables[name].values) for name in drawn[0]}
     densities = log_priors(design, kept, rng)
     tree["log_prior"] = xr.Dataset({name: (tuple(sample), each) for name, each in densities.items()}, sample)
-    return tree if "log_likelihood" in tree else add_log_likelihood(tree)
+    if "log_likelihood" in tree:
+        return tree
+    if 8 * posterior.count(None) * len(design.group) > BUDGET_BYTES:
+        warn("log_likelihood is left out, as it exceeds the memory budget; add_log_likelihood adds it anyway")
+        return tree
+    return add_log_likelihood(tree)
 
 
 def _replicates(
