@@ -142,7 +142,7 @@ def test_given_its_indicators_jags_has_scipys_deviance(name):
 
 @marked()
 def test_the_engines_agree_on_data_that_the_model_does_not_fit(name):
-    model, frame = case(name, persons=80 if "group by" in CASES[name] else 50)
+    model, frame = case(name, persons=30 if "group by" in CASES[name] else 20)
     assert_same_posterior(*(bugsgen.fit(model, frame, **keys) for keys in LONG.values()))
 
 

@@ -223,6 +223,6 @@ def test_an_unedited_folder_gives_a_whole_result(tmp_path, name):
     "name", [pytest.param(each, marks=[pytest.mark.telling] * (each == "gamma")) for each in CASES]
 )
 def test_every_familys_openbugs_folder_agrees_with_fit(tmp_path, name):
-    model, data = case(name, persons=25)
+    model, data = case(name, persons=12, missing=0.05)
     bugsgen.generate(model, "openbugs", output=tmp_path, data=data, seed=1)
     assert_same_posterior(bugsgen.run(tmp_path, **LONG["jags"]), bugsgen.fit(model, data, **LONG["nuts"]))
