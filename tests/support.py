@@ -89,11 +89,11 @@ def scalars(result):
     return {label: draws for label, draws in found.items() if not label.startswith("b[")}
 
 
-def assert_same_posterior(first, second):
+def assert_same_posterior(first, second, error=0.05):
     """Two results agree on every scalar: within 0.2 SD in the mean, and 15% in the SD.
 
-    Those are four Monte Carlo errors. Chains too short for that fail; they get no wider margin. The draws
-    are compared as normal scores of their joint ranks, since some variables have no finite SD.
+    Those are four and three times `error`, the Monte Carlo error. Chains too short for that fail; they get no
+    wider margin. The draws are compared as normal scores of their joint ranks, since some have no finite SD.
     """
     first, second = scalars(first), scalars(second)
     assert first.keys() == second.keys()
@@ -108,7 +108,7 @@ def assert_same_posterior(first, second):
         }
     table = pd.DataFrame(rows).T
     print(table.max().round(3).to_dict())
-    for column, most in {"mean": 0.2, "sd": 0.15, "error": 0.05}.items():
+    for column, most in {"mean": 4 * error, "sd": 3 * error, "error": error}.items():
         assert (table[column] < most).all(), table.nlargest(5, column)
 
 
