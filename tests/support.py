@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from arviz_stats.base import array_stats
 from scipy import special, stats
 
@@ -43,6 +44,14 @@ STRUCTURES = {
     "one_speed": (_ITEMS + "time ~ lognormal; prior paper", None, ONE),
     "priors": (_ITEMS + _B + "accuracy ~ rasch(B); time ~ lognormal" + _PRIORS, BETWEEN, ONE),
 }
+
+
+def marked_cases(cases, *, quick=(), telling=()):
+    """Every case, of which those that are not quick are slow."""
+    slow = {name: [pytest.mark.slow] + [pytest.mark.telling] * (name in telling) for name in cases}
+    return pytest.mark.parametrize(
+        "name", [pytest.param(name, marks=() if name in quick else slow[name]) for name in cases]
+    )
 
 
 def structure(name):

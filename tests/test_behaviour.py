@@ -1,12 +1,14 @@
 """The suite that families pass, over dependence, engagement, omission, box_cox and times in parts."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from behaviour_cases import CASES, ITEMS, case, cell_terms, log_likelihood, log_prior, omission_terms
 from nuts_density import density_gaps
 from structure_cases import as_table
-from support import LONG, as_reported, assert_same_posterior, result_from, start_draw
+from support import LONG, as_reported, assert_same_posterior, marked_cases, result_from, start_draw
 from test_targets import execute, require, stanc
 
 import bugsgen
@@ -23,13 +25,7 @@ from bugsgen.targets.bugs import Literal
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 every_case = pytest.mark.parametrize("name", CASES)
 MIXTURES = [name for name, text in CASES.items() if "engagement ~" in text]
-
-
-def marked(*, quick=(), telling=()):
-    slow = {name: [pytest.mark.slow] + [pytest.mark.telling] * (name in telling) for name in CASES}
-    return pytest.mark.parametrize(
-        "name", [pytest.param(name, marks=() if name in quick else slow[name]) for name in CASES]
-    )
+marked = partial(marked_cases, CASES)
 
 
 def away_from_zero(design):

@@ -1,11 +1,13 @@
 """The suite that families pass, over attributes and classes; and what is particular to those."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from nuts_density import density_gaps
 from profile_cases import CASES, HEAD, by_profile, case, chances, log_likelihood, log_prior, table
 from scipy import special
-from support import LONG, as_reported, assert_same_posterior, result_from, start_draw
+from support import LONG, as_reported, assert_same_posterior, marked_cases, result_from, start_draw
 from test_targets import execute, require, stanc
 
 import bugsgen
@@ -20,13 +22,7 @@ from bugsgen.results import build_result
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 every_case = pytest.mark.parametrize("name", CASES)
-
-
-def marked(*, quick=(), telling=()):
-    slow = {name: [pytest.mark.slow] + [pytest.mark.telling] * (name in telling) for name in CASES}
-    return pytest.mark.parametrize(
-        "name", [pytest.param(name, marks=() if name in quick else slow[name]) for name in CASES]
-    )
+marked = partial(marked_cases, CASES)
 
 
 @every_case

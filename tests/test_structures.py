@@ -1,6 +1,7 @@
 """The suite that families pass, over every structure and covariate of cells."""
 
 import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from structure_cases import (
     predictor,
     table,
 )
-from support import LONG, as_reported, assert_same_posterior, result_from, start_draw
+from support import LONG, as_reported, assert_same_posterior, marked_cases, result_from, start_draw
 from test_targets import execute, require, stanc
 
 import bugsgen
@@ -32,14 +33,7 @@ from bugsgen.structures import STRUCTURES
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 every_case = pytest.mark.parametrize("name", CASES)
-
-
-def marked(*, quick=(), telling=()):
-    """Every case, of which those that are not quick are slow."""
-    slow = {name: [pytest.mark.slow] + [pytest.mark.telling] * (name in telling) for name in CASES}
-    return pytest.mark.parametrize(
-        "name", [pytest.param(name, marks=() if name in quick else slow[name]) for name in CASES]
-    )
+marked = partial(marked_cases, CASES)
 
 
 def test_every_structure_has_a_case():

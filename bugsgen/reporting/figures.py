@@ -31,11 +31,11 @@ def ability_against_speed(posterior: Posterior, persons: pd.DataFrame) -> list[P
         by_group = np.ravel(
             posterior.variables["Cor_person"].loc[..., ability, speed].mean(("chain", "draw"))
         )
-        with drawing(pictures, f"population correlation {by_group[0]:.2f}") as plot:
+        with drawing(pictures, f"{ability}\npopulation correlation {by_group[0]:.2f}") as plot:
             plot.scatter(
                 shown[f"{ability}_mean"], shown[f"{speed}_mean"], s=5, alpha=0.35, lw=0, rasterized=True
             )
-            plot.set(xlabel=short(f"ability: {ability}", 40), ylabel=short(f"speed: {speed}"))
+            plot.set(xlabel="ability", ylabel="speed" if abilities == speeds else short(speed))
     return pictures
 
 
@@ -51,11 +51,11 @@ def curves_and_information(posterior: Posterior) -> list[Picture]:
     for k, dimension in enumerate(side.measured[:_MOST_PLOTS]):
         abilities, items = np.linspace(-3, 3, 61) * np.sqrt(variances[k]), np.flatnonzero(q[:, k])
         expected, information = (each[items].T for each in item_curves(posterior, k, abilities))
-        with drawing(pictures, f"What the items tell of {dimension}") as plot:
+        with drawing(pictures, f"{dimension}\nall items together") as plot:
             plot.plot(abilities, information.sum(axis=1), color="black")
             plot.set(xlabel="ability", ylabel="information", ylim=0)
         if len(items) <= _MOST_NAMED:
-            with drawing(pictures, f"The items of {dimension}") as plot:
+            with drawing(pictures, f"{dimension}\neach item") as plot:
                 lines = plot.plot(abilities, expected, linewidth=1)
                 plot.legend(lines, [short(design.data.items[at], 14) for at in items], fontsize=7)
                 plot.set(xlabel="ability", ylabel="expected score")

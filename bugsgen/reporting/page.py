@@ -137,6 +137,7 @@ def _item_table(items: pd.DataFrame, flagged: pd.DataFrame) -> pd.DataFrame:
     flags = names.sort_values().groupby("item").agg(", ".join).reindex(items.index, fill_value="")
     observed = [name for name in _OBSERVED if name in items]
     rest = [name for name in items if name not in observed and not name.endswith(("_family", "_on"))]
+    rest.sort(key=lambda name: items[name].dtype.kind != "f")  # long names of dimensions would hide the rest
     return pd.concat([items[observed], flags.rename("flags"), items[rest]], axis=1)
 
 
