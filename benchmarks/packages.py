@@ -14,7 +14,9 @@ import bugsgen
 OMISSIONS = """library(mirt); I <- ncol(y); both <- cbind(replace(y, y == 9, NA), 1 * (y == 9))
 colnames(both) <- paste0("x", 1:(2 * I))
 model <- sprintf("A = 1-%d\\nO = %d-%d\\nCOV = A*O", I, I + 1, 2 * I)
-found <- coef(mirt(both, mirt.model(model), "Rasch", quadpts = 41, verbose = FALSE), simplify = TRUE)
+wide <- list(theta_lim = c(-10, 10))  # the default, 6, cuts off a trait whose SD is over 2
+fit <- mirt(both, mirt.model(model), "Rasch", quadpts = 41, technical = wide, verbose = FALSE)
+found <- coef(fit, simplify = TRUE)
 answer <- c(found$items[, "d"], found$cov[c(1, 2, 4)])"""
 DINA = """library(CDM)
 seconds <- system.time(fit <- din(y, read.csv("q.csv"), progress = FALSE, conv.crit = 1e-4))
@@ -63,7 +65,7 @@ def main():
 def omission(data, columns):
     """Right or wrong items with 9 for an omission, against mirt's two-dimensional Rasch model."""
     frame = pd.read_csv(data).filter(regex=columns)
-    result = fit(bugsgen.parse("accuracy ~ rasch; omission ~ rasch; data { omitted = 9 }"), frame)
+    result = fit(bugsgen.parse("accuracy ~ rasch; omission ~ rasch; data { omitted = 9 }"), frame, "marginal")
     show_gaps(result, ["d", "o", "Sigma_person"], in_r(OMISSIONS, frame))
 
 

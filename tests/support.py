@@ -126,6 +126,8 @@ LONG = {
     "jags": {"chains": 2, "ess": 550, "max_minutes": 4, "seed": 1, "progress": False},
     "nuts": {"engine": "nuts", "chains": 2, "ess": 1600, "max_minutes": 4, "seed": 1, "progress": False},
 }
+# And for one at an error of 0.1, where Gibbs steps would take ten minutes to halve that.
+ROUGH = {"jags": LONG["jags"] | {"chains": 1, "ess": 160}, "nuts": LONG["nuts"] | {"chains": 1, "ess": 390}}
 
 
 def log_prior_of(prior, value):

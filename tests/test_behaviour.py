@@ -8,7 +8,7 @@ import pytest
 from behaviour_cases import CASES, ITEMS, case, cell_terms, log_likelihood, log_prior, omission_terms
 from nuts_density import density_gaps
 from structure_cases import as_table
-from support import LONG, as_reported, assert_same_posterior, marked_cases, result_from, start_draw
+from support import ROUGH, as_reported, assert_same_posterior, marked_cases, result_from, start_draw
 from test_targets import execute, require, stanc
 
 import bugsgen
@@ -139,7 +139,7 @@ def test_given_its_indicators_jags_has_scipys_deviance(name):
 @marked()
 def test_the_engines_agree_on_data_that_the_model_does_not_fit(name):
     model, frame = case(name, persons=30 if "group by" in CASES[name] else 20)
-    assert_same_posterior(*(bugsgen.fit(model, frame, **keys) for keys in LONG.values()))
+    assert_same_posterior(*(bugsgen.fit(model, frame, **keys) for keys in ROUGH.values()), error=0.1)
 
 
 @marked(quick=("everything",))

@@ -9,7 +9,7 @@ from family_cases import CASES, case
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from support import LONG, assert_same_posterior, simulated, structure
+from support import ROUGH, assert_same_posterior, simulated, structure
 from test_targets import execute, require
 
 import bugsgen
@@ -225,7 +225,5 @@ def test_an_unedited_folder_gives_a_whole_result(tmp_path, name):
 def test_every_familys_openbugs_folder_agrees_with_fit(tmp_path, name):
     model, data = case(name, persons=12, missing=0.05)
     bugsgen.generate(model, "openbugs", output=tmp_path, data=data, seed=1)
-    # Literal code with free slopes would take ten minutes to reach the usual Monte Carlo error.
-    theirs = bugsgen.run(tmp_path, **LONG["jags"] | {"chains": 1, "ess": 160})
-    ours = bugsgen.fit(model, data, **LONG["nuts"] | {"chains": 1, "ess": 390})
+    theirs, ours = bugsgen.run(tmp_path, **ROUGH["jags"]), bugsgen.fit(model, data, **ROUGH["nuts"])
     assert_same_posterior(theirs, ours, error=0.1)

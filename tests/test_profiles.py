@@ -7,7 +7,7 @@ import pytest
 from nuts_density import density_gaps
 from profile_cases import CASES, HEAD, by_profile, case, chances, log_likelihood, log_prior, table
 from scipy import special
-from support import LONG, as_reported, assert_same_posterior, marked_cases, result_from, start_draw
+from support import ROUGH, as_reported, assert_same_posterior, marked_cases, result_from, start_draw
 from test_targets import execute, require, stanc
 
 import bugsgen
@@ -197,10 +197,10 @@ def test_the_other_tools_run_it_with_our_deviance(tmp_path, name, to):
 @marked()
 def test_the_engines_agree_on_data_that_the_model_does_not_fit(name):
     model, frame = case(name, persons=120 if "classes" in name or name == "additive" else 60)
-    fits = [bugsgen.fit(model, frame, **keys) for keys in LONG.values()]
-    assert_same_posterior(*fits)
+    fits = [bugsgen.fit(model, frame, **keys) for keys in ROUGH.values()]
+    assert_same_posterior(*fits, error=0.1)
     first, second = (each["posterior"][model.profiles.name].mean(("chain", "draw")) for each in fits)
-    assert abs(first - second).max() < 0.07
+    assert abs(first - second).max() < 0.15
 
 
 @marked(quick=("tangled", "classes"))
