@@ -9,7 +9,7 @@ from behaviour_cases import CASES, ITEMS, case, cell_terms, log_likelihood, log_
 from nuts_density import density_gaps
 from structure_cases import as_table
 from support import ROUGH, as_reported, assert_same_posterior, marked_cases, result_from, start_draw
-from test_targets import execute, require, stanc
+from test_targets import collected, stanc
 
 import bugsgen
 from bugsgen.analysis.posterior import Posterior
@@ -89,21 +89,12 @@ def test_stanc_takes_it_without_a_warning(tmp_path, name):
     assert stanc(tmp_path / "model.stan") == (0, "")
 
 
-def collected(folder, name, to, tuned=False, **lengths):
-    """collect accepts a run only if the tool's deviance is ours."""
-    require(to)
-    model, frame = case(name)
-    bugsgen.generate(model, to, tuned=tuned, output=folder, data=frame, chains=1, seed=1, **lengths)
-    execute(folder, to)
-    return bugsgen.collect(folder)
-
-
 @every_case
 @pytest.mark.parametrize("tuned", [False, True])
 def test_jags_runs_it_with_our_deviance(tmp_path, name, tuned, monkeypatch):
     monkeypatch.setattr("bugsgen.targets.tuned._ROW", 50)
     assert np.isfinite(
-        bugsgen.summary(collected(tmp_path, name, "jags", tuned, burnin=30, draws=10))["mean"]
+        bugsgen.summary(collected(tmp_path, *case(name), "jags", tuned, burnin=30, draws=10))["mean"]
     ).all()
 
 
@@ -111,7 +102,7 @@ def test_jags_runs_it_with_our_deviance(tmp_path, name, tuned, monkeypatch):
 @every_case
 @pytest.mark.parametrize("to", ["openbugs", "nimble", "stan"])
 def test_the_other_tools_run_it_with_our_deviance(tmp_path, name, to):
-    result = collected(tmp_path, name, to, burnin=4100 if to == "openbugs" else 100, draws=10)
+    result = collected(tmp_path, *case(name), to, burnin=4100 if to == "openbugs" else 100, draws=10)
     assert np.isfinite(bugsgen.summary(result)["mean"]).all()
 
 

@@ -8,7 +8,7 @@ from family_cases import CASES, FEATURES, case, log_likelihood, table
 from nuts_density import density_gaps
 from scipy import stats
 from support import LONG, as_reported, assert_same_posterior, log_prior_of, start_draw
-from test_targets import execute, require, stanc
+from test_targets import collected, stanc
 
 import bugsgen
 from bugsgen.families import FAMILIES
@@ -114,20 +114,11 @@ def test_stanc_takes_it_without_a_warning(tmp_path, name):
     assert stanc(tmp_path / "model.stan") == (0, "")
 
 
-def collected(folder, name, to, tuned=False, **lengths):
-    """collect accepts a run only if the tool's deviance is ours."""
-    require(to)
-    model, data = case(name)
-    bugsgen.generate(model, to, tuned=tuned, output=folder, data=data, chains=1, seed=1, **lengths)
-    execute(folder, to)
-    return bugsgen.collect(folder)
-
-
 @every_case
 @pytest.mark.parametrize("tuned", [False, True])
 def test_jags_runs_it_with_our_deviance(tmp_path, name, tuned, monkeypatch):
     monkeypatch.setattr("bugsgen.targets.tuned._ROW", 50)
-    result = collected(tmp_path, name, "jags", tuned, burnin=50, draws=10)
+    result = collected(tmp_path, *case(name), "jags", tuned, burnin=50, draws=10)
     assert np.isfinite(bugsgen.summary(result)["mean"]).all()
 
 
@@ -136,7 +127,7 @@ def test_jags_runs_it_with_our_deviance(tmp_path, name, tuned, monkeypatch):
 @pytest.mark.parametrize("to", sorted(set(TARGETS) - {"jags"}))
 def test_the_other_tools_run_it_with_our_deviance(tmp_path, name, to):
     # OpenBUGS writes nothing until its Metropolis updaters have adapted.
-    result = collected(tmp_path, name, to, burnin=4100 if to == "openbugs" else 100, draws=10)
+    result = collected(tmp_path, *case(name), to, burnin=4100 if to == "openbugs" else 100, draws=10)
     assert np.isfinite(bugsgen.summary(result)["mean"]).all()
 
 

@@ -8,7 +8,7 @@ from nuts_density import density_gaps
 from profile_cases import CASES, HEAD, by_profile, case, chances, log_likelihood, log_prior, table
 from scipy import special
 from support import ROUGH, as_reported, assert_same_posterior, marked_cases, result_from, start_draw
-from test_targets import execute, require, stanc
+from test_targets import collected, stanc
 
 import bugsgen
 from bugsgen.analysis.convergence import PAPER, diagnose
@@ -169,20 +169,11 @@ def test_stanc_takes_it_without_a_warning(tmp_path, name):
     assert stanc(tmp_path / "model.stan") == (0, "")
 
 
-def collected(folder, name, to, tuned=False, **lengths):
-    """collect accepts a run only if the tool's deviance is ours."""
-    require(to)
-    model, frame = case(name)
-    bugsgen.generate(model, to, tuned=tuned, output=folder, data=frame, chains=1, seed=1, **lengths)
-    execute(folder, to)
-    return bugsgen.collect(folder)
-
-
 @every_case
 @pytest.mark.parametrize("tuned", [False, True])
 def test_jags_runs_it_with_our_deviance(tmp_path, name, tuned):
     assert np.isfinite(
-        bugsgen.summary(collected(tmp_path, name, "jags", tuned, burnin=20, draws=10))["mean"]
+        bugsgen.summary(collected(tmp_path, *case(name), "jags", tuned, burnin=20, draws=10))["mean"]
     ).all()
 
 
@@ -190,7 +181,7 @@ def test_jags_runs_it_with_our_deviance(tmp_path, name, tuned):
 @every_case
 @pytest.mark.parametrize("to", ["openbugs", "nimble", "stan"])
 def test_the_other_tools_run_it_with_our_deviance(tmp_path, name, to):
-    result = collected(tmp_path, name, to, burnin=4100 if to == "openbugs" else 100, draws=10)
+    result = collected(tmp_path, *case(name), to, burnin=4100 if to == "openbugs" else 100, draws=10)
     assert np.isfinite(bugsgen.summary(result)["mean"]).all()
 
 

@@ -20,7 +20,7 @@ from structure_cases import (
     table,
 )
 from support import LONG, as_reported, assert_same_posterior, marked_cases, result_from, start_draw
-from test_targets import execute, require, stanc
+from test_targets import collected, execute, require, stanc
 
 import bugsgen
 from bugsgen.analysis.marginal import marginal_log_likelihood
@@ -119,21 +119,12 @@ def test_stanc_takes_it_without_a_warning(tmp_path, name):
     assert stanc(tmp_path / "model.stan") == (0, "")
 
 
-def collected(folder, name, to, tuned=False, **lengths):
-    """collect accepts a run only if the tool's deviance is ours."""
-    require(to)
-    model, frame = case(name)
-    bugsgen.generate(model, to, tuned=tuned, output=folder, data=frame, chains=1, seed=1, **lengths)
-    execute(folder, to)
-    return bugsgen.collect(folder)
-
-
 @every_case
 @pytest.mark.parametrize("tuned", [False, True])
 def test_jags_runs_it_with_our_deviance(tmp_path, name, tuned, monkeypatch):
     monkeypatch.setattr("bugsgen.targets.tuned._ROW", 50)
     monkeypatch.setattr("bugsgen.targets.centring._MANY_PERSONS", 0)
-    result = collected(tmp_path, name, "jags", tuned, burnin=20, draws=10)
+    result = collected(tmp_path, *case(name), "jags", tuned, burnin=20, draws=10)
     assert np.isfinite(bugsgen.summary(result)["mean"]).all()
 
 
@@ -171,7 +162,7 @@ def test_other_families_combine_with_them_in_every_form_of_code(tmp_path, family
 @every_case
 @pytest.mark.parametrize("to", ["openbugs", "nimble", "stan"])
 def test_the_other_tools_run_it_with_our_deviance(tmp_path, name, to):
-    result = collected(tmp_path, name, to, burnin=4100 if to == "openbugs" else 100, draws=10)
+    result = collected(tmp_path, *case(name), to, burnin=4100 if to == "openbugs" else 100, draws=10)
     assert np.isfinite(bugsgen.summary(result)["mean"]).all()
 
 

@@ -47,6 +47,14 @@ def execute(folder, to):
     assert ran.returncode == 0, ran.stdout + ran.stderr
 
 
+def collected(folder, model, frame, to, tuned=False, **lengths):
+    """collect accepts a run only if the tool's deviance is ours."""
+    require(to)
+    bugsgen.generate(model, to, tuned=tuned, output=folder, data=frame, chains=1, seed=1, **lengths)
+    execute(folder, to)
+    return bugsgen.collect(folder)
+
+
 def stanc(path):
     """The exit status and the warnings of Stan's compiler."""
     require("stan")

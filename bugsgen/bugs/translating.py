@@ -14,7 +14,7 @@ from bugsgen.files import read_text, write_own
 from bugsgen.language.syntax import Source
 from bugsgen.rendering import render
 from bugsgen.targets.bugs import jags_generator
-from bugsgen.targets.datafiles import r_dump
+from bugsgen.targets.datafiles import masked, r_dump
 
 type Inputs = Given | Sequence[Given] | None
 
@@ -64,16 +64,12 @@ def translate(
     lengths = {"burnin": _LENGTH, "draws": _LENGTH, "thin": 1}
     texts = {
         "model.bug": translation.code,
-        "data.R": _dump(translation.data),
+        "data.R": r_dump(masked(translation.data)),
         "script.jags": render(
             "script.jags.j2", chains=chains, monitored=monitored, glm=translation.allows_glm, **lengths
         ),
     }
     for chain in chains:
-        texts[f"inits{chain}.R"] = _dump(starts[(chain - 1) % len(starts)]) + r_dump(jags_generator(chain))
+        texts[f"inits{chain}.R"] = r_dump(masked(starts[(chain - 1) % len(starts)]) | jags_generator(chain))
     write_own({Path(output, name): text for name, text in texts.items()})
     return translation.code
-
-
-def _dump(arrays: Arrays) -> str:
-    return r_dump({name: np.ma.masked_where(np.isnan(values), values) for name, values in arrays.items()})

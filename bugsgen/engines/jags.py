@@ -20,8 +20,10 @@ from bugsgen.likelihood.starts import Start
 from bugsgen.model.arrays import Values
 from bugsgen.model.keys import SampleKeys
 from bugsgen.targets.bugs import Literal, jags_generator
+from bugsgen.targets.datafiles import masked
 from bugsgen.targets.tuned import Tuned
 
+BURNIN = 1000
 _UNDEFINED = -1.7e308  # JAGS marks a missing value by a number below this
 _MONITOR_BYTES = 16 * 2**20
 _CELL_SECONDS = 7e-7  # of one iteration in glm's block
@@ -37,19 +39,23 @@ def require_pyjags() -> None:
         )
 
 
+def discarded_share(keys: SampleKeys) -> float:
+    """A run that finds its own length lets its burn-in grow with it."""
+    return 0.1 if keys.draws is None and keys.burnin is None else 0
+
+
 def prepare(design: Design, starts: list[Start], keys: SampleKeys, *, literal: bool, repeated: bool) -> Job:
     require_pyjags()
     program = Literal(design) if literal else Tuned(design)
-    # A run that finds its own length lets its burn-in grow with it, so it can start on less.
-    growing = keys.draws is None and keys.burnin is None
-    burnin = 300 if growing and not literal else 1000
+    # A burn-in that grows with the run can start on less.
+    burnin = 300 if discarded_share(keys) and not literal else BURNIN
     cells = sum(map(len, design.data.cells.values()))
     regressions = len(program.non_centred) if isinstance(program, Tuned) else 0
     return Job(
         samplers=[partial(chain_of, program, start) for start in starts],
         burnin=burnin if keys.burnin is None else keys.burnin,
         facts={"form": "literal" if literal else "tuned", "code": program.code()},
-        discarded_share=0.1 if growing else 0,
+        discarded_share=discarded_share(keys),
         slow_advice='--engine nuts (in Python, engine="nuts") samples the same posterior far faster',
         iteration_seconds=_CELL_SECONDS * cells * (1 + 0.6 * regressions) * max(1, len(starts) / cpu_count()),
         autocorrelation_time=10_000 if literal else np.clip(len(design.group) / 4, 40, 200),
@@ -104,8 +110,8 @@ class JagsChain:
         generator = {key: value.item() for key, value in jags_generator(seed).items()}
         self.jags = pyjags.Model(
             code=code,
-            data=_masked(data),
-            init=_masked(inits) | generator,
+            data=masked(data),
+            init=masked(inits) | generator,
             chains=1,
             adapt=0,
             progress_bar=False,
@@ -145,14 +151,6 @@ class JagsChain:
             for name, shape in self.shapes.items()
         }
         return [{name: np.where(each < _UNDEFINED, np.nan, each) for name, each in draws.items()}]
-
-
-def _masked(values: Values) -> dict[str, np.ndarray]:
-    """To pyjags, NaN is a number."""
-    return {
-        name: np.ma.masked_where(np.isnan(each), each) if np.isnan(each).any() else each
-        for name, each in values.items()
-    }
 
 
 def _import_pyjags() -> Any:

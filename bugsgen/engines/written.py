@@ -18,7 +18,7 @@ from bugsgen.bugs.translating import Inputs, initial_values, translated
 from bugsgen.bugs.translation import Translation
 from bugsgen.bugs.values import Arrays, Given
 from bugsgen.engines.engine import Draws, Job
-from bugsgen.engines.jags import JagsChain, Monitors, require_pyjags
+from bugsgen.engines.jags import BURNIN, JagsChain, Monitors, discarded_share, require_pyjags
 from bugsgen.engines.processes import ChainProcesses
 from bugsgen.engines.running import CHAINS, Run, Subject, room_wanted
 from bugsgen.engines.store import BUDGET_BYTES
@@ -30,8 +30,6 @@ from bugsgen.model.keys import SampleKeys
 from bugsgen.results import build_undeclared
 from bugsgen.targets.manifest import Manifest
 from bugsgen.targets.tools import TARGETS, printer_for
-
-_BURNIN = 1000
 
 
 def run(
@@ -89,9 +87,9 @@ def _job(
     chain = partial(JagsChain, translation.code, translation.data, monitors=monitors, glm=glm)
     return Job(
         samplers=[partial(chain, starts[at % len(starts)], seed) for at, seed in enumerate(seeds)],
-        burnin=_BURNIN if keys.burnin is None else keys.burnin,
+        burnin=BURNIN if keys.burnin is None else keys.burnin,
         facts={"form": "translated", "code": translation.code},
-        discarded_share=0.1 if keys.draws is None and keys.burnin is None else 0,
+        discarded_share=discarded_share(keys),
     )
 
 

@@ -30,6 +30,14 @@ def openbugs_list(values: Values) -> str:
     return "list(\n" + ",\n".join(entries) + "\n)\n"
 
 
+def masked(values: Values) -> dict[str, np.ndarray]:
+    """The values with NaN marked as missing, since pyjags and these formats would take it for a number."""
+    return {
+        name: np.ma.masked_where(np.isnan(each), each) if np.isnan(each).any() else each
+        for name, each in values.items()
+    }
+
+
 def r_dump(values: Values) -> str:
     """R, and so JAGS and NIMBLE, fill an array by columns."""
     return "".join(
