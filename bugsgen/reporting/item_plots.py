@@ -64,6 +64,7 @@ def _plots(item: str, sides: np.ndarray, draws: int) -> list[Picture]:
         with drawing(pictures, f"{item}: scores by time") as plot:
             _binned(plot, times[both, 1] - times[both, 0], scores[both, 0], scores[both, 1], draws)
             plot.set(xlabel="log time, less the expected", ylabel="mean score")
+            plot.locator_params("x", nbins=4)
     return pictures
 
 
