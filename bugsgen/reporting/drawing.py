@@ -46,7 +46,8 @@ def drawing(
     `rows` label the vertical axis from the top. `series` name the sets of error bars that share each row.
     """
     labels = [textwrap.fill(short(row, 56), 28) for row in rows]
-    row_height = _LINE * max(1 + any("\n" in label for label in labels), 0.35 * len(series))
+    lines = max((label.count("\n") + 1 for label in labels), default=1)
+    row_height = _LINE * max(lines, 0.35 * len(series))
     top = (0.27 if series else 0.15) + _LINE * (len(title.splitlines()) + len(series))
     height = top + 0.48 + (max(0.8, row_height * len(rows)) if rows else _HEIGHT)
     left = 0.06 + 0.017 * max(len(line) for label in labels for line in label.split("\n")) if rows else 0.2
