@@ -53,7 +53,8 @@ def gaps(marginal, nuts):
         for moment, error in (("mean", "mcse"), ("sd", "sd_error"))
     )
     own, other = bugsgen.score(marginal), bugsgen.score(nuts)
-    apart = (own - other).filter(regex="_mean$").to_numpy() / other.filter(regex="_sd$").to_numpy()
+    means, sds = (other.filter(regex=f"_{moment}$") for moment in ("mean", "sd"))
+    apart = (own[means.columns] - means).to_numpy() / sds.to_numpy()
     return {
         "shift": max(shifts.max(), 0),
         "stretch": max(stretches.max(), 0),

@@ -8,13 +8,14 @@ import structure_cases
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.special import softmax
 from support import ITEMS, LONG, STRUCTURES, assert_same_posterior, simulated, start_draw, structure
 
 import bugsgen
-from bugsgen.analysis.summaries import TABLES
 from bugsgen.engines.marginal.likelihood import Likelihood
 from bugsgen.engines.progress import Stages
 from bugsgen.likelihood.conditionals import Conditionals
+from bugsgen.likelihood.lattice import lattice_size
 from bugsgen.likelihood.preparation import design_for
 from bugsgen.likelihood.rules import Rule, node_count, turn
 
@@ -43,11 +44,13 @@ def by_quadrature(frame, values):
     return np.log(np.einsum("ap,as,sp->p", np.exp(responses), prior, np.exp(np.nansum(times, axis=-1)))).sum()
 
 
-def test_the_likelihood_and_its_gradient_are_those_of_quadrature():
-    frame = simulated(persons=150)
+@pytest.mark.parametrize("persons", [150, 1100])
+def test_the_likelihood_and_its_gradient_are_those_of_quadrature(persons):
+    frame = simulated(persons=persons)
     design = design_for(structure("ua_us"), frame)
+    assert bool(lattice_size(design)) == (persons == 1100)
     likelihood = Likelihood(design, 1, Stages("", shown=False))
-    chunks = likelihood.chunks(np.ones(150), np.ones(150, bool))
+    chunks = likelihood.chunks(np.ones(persons), np.ones(persons, bool))
     laid = likelihood.points.of(np, start_draw(design))
     likelihood.adapt(chunks, laid)
     point, direction = 1.05 * laid, np.random.default_rng(1).normal(0, 1e-4, len(laid))
@@ -57,6 +60,28 @@ def test_the_likelihood_and_its_gradient_are_those_of_quadrature():
     )
     assert value == pytest.approx(here, abs=0.01)
     assert gradient @ direction == pytest.approx((ahead - behind) / 2, rel=2e-3)
+
+
+@pytest.mark.parametrize("slope", [0.7, 4])
+def test_shared_nodes_give_each_persons_moments_with_gaps_and_ordered_scores(slope):
+    rng, steps = np.random.default_rng(2), np.array([-1.5, 0, 1])
+    d, theta = np.linspace(-2, 2, 30), np.linspace(-9, 9, 1801)
+    scores = (rng.logistic(slope * rng.standard_t(4, (1200, 1)) + d)[..., None] > steps).sum(axis=-1)
+    is_seen = rng.random(scores.shape) < np.linspace(0.1, 1, 1200)[:, None]
+    frame = pd.DataFrame(np.where(is_seen, scores, np.nan)).add_prefix("i")
+    design = design_for(bugsgen.parse("accuracy ~ graded"), frame)
+    assert lattice_size(design)
+    values = start_draw(design) | {"Sigma_person": np.eye(1), "a": np.full((30, 1), slope)}
+    (panel,) = design.everyone.panels[design.model.sides[0].role]
+    linear, *offsets = panel.arguments(np, values, {panel.role: theta[:, None, None]})
+    above = [1 + 0 * linear, *(stats.logistic.cdf(linear + each) for each in offsets), 0 * linear]
+    logs = sum(
+        np.log((above[k] - above[k + 1])[..., 0].clip(1e-300)) @ (is_seen & (scores == k)).T for k in range(4)
+    )
+    shares = softmax(logs - theta[:, None] ** 2 / 2, axis=0)
+    mean, sd, *_ = Conditionals(design.everyone, values, rng).statistics([values])[:, 0]
+    np.testing.assert_allclose(mean, theta @ shares, atol=2e-3)
+    np.testing.assert_allclose(sd, np.sqrt(theta**2 @ shares - mean**2), rtol=0.01)
 
 
 def test_nodes_find_each_person_where_the_likelihood_has_a_wall():
@@ -113,7 +138,7 @@ def test_every_command_takes_a_result_without_draws_of_persons(large, cli, tmp_p
     result, frame, _ = large
     bugsgen.save_result(result, path := tmp_path / "fit.nc")
     assert cli("report", path, "-o", tmp_path / "page.html", "--tables", tmp_path).exit_code == 0
-    tables = {name: pd.read_csv(tmp_path / f"{result.attrs['name']}_{name}.csv") for name in TABLES}
+    tables = {path.stem.removeprefix("model_"): pd.read_csv(path) for path in tmp_path.glob("*.csv")}
     assert tables["ppp"]["ppp"].between(0.05, 0.95).all()
     assert not tables["item_fit"]["flagged"].any()
     assert not tables["item_pairs"]["flagged"].any()

@@ -7,9 +7,10 @@ from scipy.special import ndtri
 
 from bugsgen.likelihood.design import Cohort
 from bugsgen.likelihood.integration import Integrand
+from bugsgen.likelihood.lattice import OnLattice, lattice, lattice_size
 from bugsgen.likelihood.persons import Partition, Persons
 from bugsgen.likelihood.rules import Rule, first_level, turn
-from bugsgen.likelihood.stand_ins import fitted_stand_in
+from bugsgen.likelihood.stand_ins import fitted_stand_in, rough_moments
 from bugsgen.model.arrays import Values
 
 STATISTICS = ("mean", "sd", "q2.5", "q97.5")
@@ -23,11 +24,15 @@ class Conditionals:
     def __init__(self, cohort: Cohort, means: Values, rng: np.random.Generator) -> None:
         self.cohort, self.rng, self.partition = cohort, rng, Partition(cohort.model)
         self.size, self.count = self.partition.remaining, len(cohort.persons)
-        self._stand_in = fitted_stand_in(Persons(np, cohort, self.partition, means))
+        self._at_means = self._persons(means)
+        self._stand_in = fitted_stand_in(self._at_means)
         self._z: np.ndarray | None = None  # where the walk stands
 
+    def _persons(self, draw: Values) -> Persons:
+        return Persons(np, self.cohort, self.partition, draw)
+
     def under(self, draw: Values) -> Integrand:
-        return Integrand(Persons(np, self.cohort, self.partition, draw), self._stand_in)
+        return Integrand(self._persons(draw), self._stand_in)
 
     def draw(self, values: Values) -> np.ndarray:
         """The person vectors and any profiles, as (entry, person). Successive ones are near independent."""
@@ -40,13 +45,17 @@ class Conditionals:
         self, method: Callable[[Integrand, np.ndarray, np.ndarray], np.ndarray], draws: Sequence[Values]
     ) -> np.ndarray:
         """The mean over draws of what an integrand's method gives by a rule."""
-        # The errors of a coarse rule average out over many draws.
-        level = first_level(self.size) + (2 if len(draws) < 16 else 0)
-        rule = Rule(self.size, level, self.count, self.rng)
-        found = (
-            method(self.under(draw), rule.nodes(turn(self.rng, self.size), self.count), rule.log_weights)
-            for draw in draws
-        )
+        if lattice_size(self.cohort.design):
+            nodes = lattice(*rough_moments(self._at_means, self._stand_in))
+            found = (method(OnLattice(self._persons(draw)), *nodes) for draw in draws)
+        else:
+            # The errors of a coarse rule average out over many draws.
+            level = first_level(self.size) + (2 if len(draws) < 16 else 0)
+            rule = Rule(self.size, level, self.count, self.rng)
+            found = (
+                method(self.under(draw), rule.nodes(turn(self.rng, self.size), self.count), rule.log_weights)
+                for draw in draws
+            )
         return sum(found, np.zeros(1)) / len(draws)
 
     def statistics(self, draws: Sequence[Values]) -> np.ndarray:

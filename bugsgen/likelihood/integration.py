@@ -58,13 +58,14 @@ class Integrand:
 
     def moments(self, z: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
         """The first four moments about zero of each entry of the person vector, as (4, entry, person)."""
-        persons, traits = self.persons, self.traits(z)
+        persons, shares = self.persons, self._shares(traits := self.traits(z), log_weights)
+        traits = np.broadcast_to(traits, (*traits.shape[:2], shares.shape[-1]))
         # Given the remaining traits the rest is normal, and linear in its noise.
         redrawn, zeros = persons.partition.redrawn, np.zeros((1, *traits.shape[1:]))
         noise = np.eye(redrawn + 1, redrawn, -1)[..., None] * np.ones(traits.shape[-1])
         moved = persons.completed(zeros.repeat(redrawn + 1, axis=0), noise)
         variance = ((moved[1:] - moved[0]) ** 2).sum(axis=0)
-        means, term = persons.completed(traits, noise[:1]), self._shares(traits, log_weights)
+        means, term = persons.completed(traits, noise[:1]), shares
         first, second, third, fourth = ((term := term * means).sum(axis=0) for _ in range(4))
         fourth += variance * (6 * second + 3 * variance)
         return np.array([first, second + variance, third + 3 * variance * first, fourth])

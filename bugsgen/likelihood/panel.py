@@ -17,9 +17,11 @@ from bugsgen.model.arrays import Array, Values
 from bugsgen.model.expressions import Column, Datum, Has, Leaf, Trait, evaluate
 from bugsgen.model.family import Role
 from bugsgen.model.head import Observed
+from bugsgen.model.response_heads import Discrete
 
 type Traits = Mapping[Role | str, Array]  # each side's and any PROFILE, as (..., dimension, person)
 PROFILE = "profile"
+_HIGHEST_IN_TABLE = 8
 
 
 @dataclass(frozen=True)
@@ -103,13 +105,22 @@ class Panel:
         for censored, grid in self._pieces.items():
             density = self.head.log_survival if censored else self.head.log_density
             arguments = self.arguments(xp, values, traits, grid)
-            if self.block.terms and all(each.shape[-1] == 1 for each in arguments):
-                # Right or wrong, and alike for all persons of a profile: two products give every sum.
-                wrong, right = (density(xp, score, *arguments)[..., 0] for score in (0, 1))
-                total += (right - wrong) @ grid.outcome.astype(dtype) + wrong @ grid.observed.astype(dtype)
+            if self.scores and all(each.shape[-1:] in ((), (1,)) for each in arguments):
+                # All persons share a profile or a node, so a product for each score gives every sum.
+                lowest, *others = (density(xp, np.float32(k), *arguments)[..., 0] for k in self.scores)
+                total += lowest @ grid.observed.astype(dtype)
+                for score, table in enumerate(others, 1):
+                    total = total + (table - lowest) @ (grid.outcome == score).astype(dtype)
             else:
                 total += grid.masked(density(xp, grid.outcome.astype(dtype), *arguments)).sum(axis=-2)
         return total
+
+    @property
+    def scores(self) -> range:
+        """The outcomes that a cell can have, if they are few enough for a table."""
+        if isinstance(self.head, Discrete) and self.head.top <= _HIGHEST_IN_TABLE:
+            return range(int(self.head.top) + 1)
+        return range(0)
 
     @cached_property
     def observed(self) -> Observed:

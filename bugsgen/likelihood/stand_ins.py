@@ -5,6 +5,7 @@ With it the person's posterior is a normal, around which nodes are laid. So it m
 
 import numpy as np
 
+from bugsgen.likelihood.lattice import OnLattice, lattice, lattice_size
 from bugsgen.likelihood.normals import normals
 from bugsgen.likelihood.panel import Evidence
 from bugsgen.likelihood.persons import Persons
@@ -20,13 +21,15 @@ def fitted_stand_in(persons: Persons, start: Evidence | None = None) -> Evidence
     stand_in = nothing = Evidence(np.zeros((size, size, count)), np.zeros((size, count)))
     if not size:
         return nothing
-    pairs, (mean, sd) = _pairs(persons), _moments(persons, nothing)
+    pairs, (mean, sd) = _pairs(persons), rough_moments(persons, nothing)
     longest, last_step = sd, np.zeros(mean.shape)
     if start:
-        mean, sd = _moments(persons, start)
+        mean, sd = rough_moments(persons, start)
+    elif lattice_size(persons.cohort.design):  # which costs less than one of the steps that it saves
+        mean, sd = OnLattice(persons).rough_moments(*lattice(mean, sd))
     for _ in range(_MOST_STEPS):
         stand_in = _through_points(persons, mean, _SPAN * sd, pairs)
-        target, new_sd = _moments(persons, stand_in)
+        target, new_sd = rough_moments(persons, stand_in)
         step = target - mean
         if (abs(step) < _SETTLED * new_sd).all() and (abs(sd / new_sd - 1) < _SETTLED).all():
             break
@@ -46,7 +49,7 @@ def _pairs(persons: Persons) -> np.ndarray:
     return np.argwhere(np.triu((reads.T @ reads) | bool(persons.cohort.model.classes), 1))
 
 
-def _moments(persons: Persons, stand_in: Evidence) -> tuple[np.ndarray, np.ndarray]:
+def rough_moments(persons: Persons, stand_in: Evidence) -> tuple[np.ndarray, np.ndarray]:
     """Each trait's mean and SD under the normal that a stand-in gives.
 
     The SD is at most what the stand-in allows when the trait moves alone, as it does in the differences.

@@ -138,7 +138,8 @@ class Conjunctive(Discrete):
         return f"P({outcome} = 1) = " + " ".join(f"inv_logit({x})^{q}" for x, q in self.parts(predictors))
 
     def log_density(self, xp: ModuleType, outcome: Array, *arguments: Array) -> Array:
-        right = sum(q * log_cdf(xp, "logit", x) for x, q in self.parts(arguments))
+        # A wrong answer's chance rests on the digits of a logarithm near 0, which log_cdf drops.
+        right = -sum(q * xp.logaddexp(0, -x) for x, q in self.parts(arguments))
         return xp.where(outcome == 1, right, xp.log(1e-30 - xp.expm1(right)))
 
 

@@ -14,10 +14,11 @@ from bugsgen.engines.nuts.compiling import for_one_fit, on_processor
 from bugsgen.engines.progress import Stages
 from bugsgen.likelihood.design import Cohort, Design
 from bugsgen.likelihood.integration import Integrand
+from bugsgen.likelihood.lattice import OnLattice, lattice, lattice_size
 from bugsgen.likelihood.panel import Evidence
 from bugsgen.likelihood.persons import Partition, Persons
 from bugsgen.likelihood.rules import Rule, first_level, node_count, turn
-from bugsgen.likelihood.stand_ins import fitted_stand_in
+from bugsgen.likelihood.stand_ins import fitted_stand_in, rough_moments
 from bugsgen.model.arrays import Array
 
 type Pass = Callable[
@@ -36,6 +37,7 @@ class Chunk:
     weights: np.ndarray
     turned: np.ndarray  # what gives it nodes of its own
     stand_in: Evidence | None = None
+    moments: tuple[np.ndarray, np.ndarray] = (np.zeros(1), np.ones(1))  # that the stand-in gives
 
     @cached_property
     def arrays(self) -> list[np.ndarray]:
@@ -60,9 +62,11 @@ class Likelihood:
         self.design, self.seed, self.stages = design, seed, stages
         self.points, self.partition = Points(design), Partition(design.model)
         self.first_level = first_level(self.partition.remaining)
-        self.nodes = node_count(self.partition.remaining, self.first_level)
+        self._lattice_size = lattice_size(design)
+        self.nodes = self._lattice_size or node_count(self.partition.remaining, self.first_level)
+        self.effort = 2 if self._lattice_size else self.nodes  # about how often a pass works on a cell
         largest = np.bincount(design.group).max()
-        chunks = -(-largest // design.cohort_size(self.nodes, _NUMBERS_IN_CACHE))
+        chunks = -(-largest // design.cohort_size(self.effort, _NUMBERS_IN_CACHE))
         self.size = int(-(-largest // chunks))
         self.rng = np.random.default_rng([seed, 4])
         self._rule = cache(self._new_rule)
@@ -88,19 +92,27 @@ class Likelihood:
         values = self.points.values(np, point)
 
         def work(chunk: Chunk) -> None:
-            chunk.stand_in = fitted_stand_in(
-                Persons(np, chunk.cohort, self.partition, values), chunk.stand_in
-            )
+            persons = Persons(np, chunk.cohort, self.partition, values)
+            chunk.stand_in = fitted_stand_in(persons, chunk.stand_in)
+            chunk.moments = rough_moments(persons, chunk.stand_in)
 
         list(self._over(chunks, work))
 
     def _new_rule(self, level: int) -> Rule:
         return Rule(self.partition.remaining, level, self.size, np.random.default_rng([self.seed, 5, level]))
 
+    def _nodes(self, chunk: Chunk, level: int) -> tuple[np.ndarray, np.ndarray]:
+        """With their log weights. A finer lattice is wider too, so that comparing two tests both."""
+        if self._lattice_size:
+            refinements = level - self.first_level
+            return lattice(*chunk.moments, self.nodes * 2**refinements, refinements)
+        rule = self._rule(level)
+        return rule.nodes(chunk.turned, self.size), rule.log_weights
+
     def _parts(self, chunk: Chunk, level: int) -> list[tuple[Array, ...]]:
         """What the compiled function takes after the point and the weights, for each part of a rule."""
         assert chunk.stand_in
-        nodes, log_weights = self._rule(level).nodes(chunk.turned, self.size), self._rule(level).log_weights
+        nodes, log_weights = self._nodes(chunk, level)
         data = (chunk.stand_in.precision, chunk.stand_in.linear), np.int32(chunk.cohort.group), chunk.arrays
         spans = (slice(first, first + self.nodes) for first in range(0, len(nodes), self.nodes))
         return [(nodes[span], log_weights[span], *data) for span in spans]
@@ -115,7 +127,8 @@ class Likelihood:
             given = iter(arrays)
             cohort = form.cohort.changed(lambda _: next(given), group)
             persons = Persons(jnp, cohort, self.partition, self.points.values(jnp, point))
-            each = Integrand(persons, Evidence(*stand_in)).log_marginal(nodes, log_weights)
+            integrand = OnLattice(persons) if self._lattice_size else Integrand(persons, Evidence(*stand_in))
+            each = integrand.log_marginal(nodes, log_weights)
             return weights @ each, each
 
         examples = np.zeros(self.points.size), form.weights, *self._parts(form, self.first_level)[0]

@@ -9,6 +9,7 @@ from bugsgen.analysis.accuracy import MOST_SHIFT, Accuracy
 from bugsgen.engines.engine import Draws
 from bugsgen.engines.marginal.approximation import Approximation
 from bugsgen.engines.marginal.sandwich import widening
+from bugsgen.engines.nuts.chain import MOST_DOUBLINGS
 from bugsgen.engines.nuts.sampler import NutsSampler
 from bugsgen.engines.progress import Stages
 from bugsgen.likelihood.design import Design
@@ -16,6 +17,8 @@ from bugsgen.likelihood.starts import seed_for
 from bugsgen.model.keys import SampleKeys
 
 _AUDITED = 4  # draws
+# Seven steps take a standard normal to an independent draw. More lead to its mirror image, of the same size.
+_DOUBLINGS = 3
 _FARTHEST = 1.5  # SDs by which the expansion's gradient may miss at a draw, if the probes told the truth
 # A rough cost of sampling the likelihood itself. A clock would make a seed's draws depend on the machine.
 _GRADIENTS, _SECONDS_FOR_A_NUMBER = 20_000, 8e-9
@@ -64,7 +67,7 @@ class Target:
         likelihood, design = self.approximation.likelihood, self.approximation.design
         refinements = self._level - likelihood.first_level
         passes = 2 ** (refinements + 1) if refinements else 1
-        numbers = passes * likelihood.nodes * design.height * len(design.group)
+        numbers = passes * likelihood.effort * design.height * len(design.group)
         return _GRADIENTS * _SECONDS_FOR_A_NUMBER * numbers < 60 * self.keys.max_minutes
 
     def _exact_density(self) -> Callable[[np.ndarray], tuple]:
@@ -99,7 +102,8 @@ class Target:
         chains = range(self.keys.chains or 1)
         beginnings = [(self.rng.standard_normal(len(centre)), int(self.rng.integers(2**31))) for _ in chains]
         self._latest.clear()
-        return NutsSampler(gradient, expand, beginnings, warm_up, acceptances)
+        doublings = MOST_DOUBLINGS if self.is_exact else _DOUBLINGS
+        return NutsSampler(gradient, expand, beginnings, warm_up, acceptances, doublings)
 
     def audit(self) -> Accuracy:
         """Check at some of the last draws what was measured at the mode, since they may lie elsewhere."""

@@ -14,7 +14,7 @@ from nutpie.compiled_pyfunc import from_pyfunc
 type Gradient = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 _LEAD = 32  # how many draws a chain may make ahead of their use
-_MOST_DOUBLINGS = 7  # at an acceptance of 0.8, where tuned chains need 4 or 5; more only slow the tuning
+MOST_DOUBLINGS = 7  # at an acceptance of 0.8, where tuned chains need 4 or 5; more only slow the tuning
 _RESERVED_NUMBERS = 2**26  # nutpie reserves address space for every draw of a run, used or not
 _PATIENCE = 600  # seconds
 _STATS = {
@@ -30,9 +30,15 @@ class Chain:
     """The first `warm_up` positions are tuning. A very long chain is several runs, each tuned anew."""
 
     def __init__(
-        self, gradient: Gradient, position: np.ndarray, warm_up: int, seed: int, acceptance: float
+        self,
+        gradient: Gradient,
+        position: np.ndarray,
+        warm_up: int,
+        seed: int,
+        acceptance: float,
+        doublings: int = MOST_DOUBLINGS,
     ) -> None:
-        self._acceptance = acceptance
+        self._acceptance, self._doublings = acceptance, doublings
         self._gradient, self._position, self._warm_up = gradient, position, warm_up
         self._seeds = np.random.default_rng(seed)
         self._length = warm_up + int(np.clip(_RESERVED_NUMBERS // len(position), 1000, 100_000))
@@ -69,7 +75,7 @@ class Chain:
             draws=self._length - self._warm_up,
             chains=1,
             seed=int(self._seeds.integers(2**63)),
-            maxdepth=_MOST_DOUBLINGS + round(0.5 * math.log2(0.2 / (1 - self._acceptance))),
+            maxdepth=self._doublings + round(0.5 * math.log2(0.2 / (1 - self._acceptance))),
             target_accept=self._acceptance,
             blocking=False,
             progress_bar=False,

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from bugsgen.engines.engine import Draws
-from bugsgen.engines.nuts.chain import Chain, Gradient
+from bugsgen.engines.nuts.chain import MOST_DOUBLINGS, Chain, Gradient
 from bugsgen.engines.nuts.compiling import for_many_fits, for_one_fit, on_processor
 from bugsgen.engines.nuts.density import Density
 from bugsgen.likelihood.design import Design
@@ -46,6 +46,7 @@ class NutsSampler:
         beginnings: Sequence[tuple[np.ndarray, int]],
         warm_up: int,
         acceptances: Sequence[float],
+        doublings: int = MOST_DOUBLINGS,
     ) -> None:
         """`beginnings` are each chain's first position and its seed."""
 
@@ -55,7 +56,9 @@ class NutsSampler:
 
         self.expand, self.acceptances = expand, iter(acceptances)
         first = next(self.acceptances)
-        self.chains = [Chain(in_double, position, warm_up, seed, first) for position, seed in beginnings]
+        self.chains = [
+            Chain(in_double, position, warm_up, seed, first, doublings) for position, seed in beginnings
+        ]
         self.generators = [np.random.default_rng([seed, 1]) for _, seed in beginnings]
 
     def close(self) -> None:
