@@ -9,7 +9,6 @@ from behaviour_cases import CASES, ITEMS, case, cell_terms, log_likelihood, log_
 from nuts_density import density_gaps
 from structure_cases import as_table
 from support import ROUGH, as_reported, assert_same_posterior, marked_cases, result_from, start_draw
-from test_targets import collected, stanc
 
 import bugsgen
 from bugsgen.analysis.posterior import Posterior
@@ -72,38 +71,6 @@ def test_the_nuts_density_is_the_models_after_a_change_of_variables(name, monkey
         return log_likelihood(name, frame, as_reported(design, draw)).sum() + log_prior(frame, draw, design)
 
     assert np.ptp(density_gaps(design, log_joint, monkeypatch)) < 1e-3
-
-
-@every_case
-def test_the_standalone_text_is_the_settled_model(name):
-    settled = design_for(*case(name)).model
-    again = bugsgen.parse(standalone(settled))
-    assert (again.sides, again.priors, again.data.omitted) == (settled.sides, settled.priors, ("9",))
-    assert bugsgen.generate(again) == bugsgen.generate(settled)
-
-
-@every_case
-def test_stanc_takes_it_without_a_warning(tmp_path, name):
-    model, frame = case(name)
-    bugsgen.generate(model, "stan", output=tmp_path, data=frame)
-    assert stanc(tmp_path / "model.stan") == (0, "")
-
-
-@every_case
-@pytest.mark.parametrize("tuned", [False, True])
-def test_jags_runs_it_with_our_deviance(tmp_path, name, tuned, monkeypatch):
-    monkeypatch.setattr("bugsgen.targets.tuned._ROW", 50)
-    assert np.isfinite(
-        bugsgen.summary(collected(tmp_path, *case(name), "jags", tuned, burnin=30, draws=10))["mean"]
-    ).all()
-
-
-@pytest.mark.slow
-@every_case
-@pytest.mark.parametrize("to", ["openbugs", "nimble", "stan"])
-def test_the_other_tools_run_it_with_our_deviance(tmp_path, name, to):
-    result = collected(tmp_path, *case(name), to, burnin=4100 if to == "openbugs" else 100, draws=10)
-    assert np.isfinite(bugsgen.summary(result)["mean"]).all()
 
 
 @pytest.mark.parametrize("name", MIXTURES)

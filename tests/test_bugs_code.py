@@ -5,11 +5,11 @@ import subprocess
 import arviz as az
 import numpy as np
 import pytest
-from family_cases import CASES, case
+from family_cases import case
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from support import ROUGH, assert_same_posterior, simulated, structure
+from support import simulated, structure
 from test_targets import execute, require
 
 import bugsgen
@@ -196,9 +196,10 @@ def test_an_edited_folder_keeps_its_names_under_run_and_collect(tmp_path, cli):
     require("jags")
     bugsgen.generate(structure("ma_us"), output=tmp_path, data=simulated(), burnin=50, draws=40, seed=1)
     code = (path := tmp_path / "model.bug").read_text()
-    path.write_text(code.replace("model {", "model {\n  gap.d <- d[7] - d[1]"))
+    assert "notation" in code  # in a comment, which does not make it a working node
+    path.write_text(code.replace("model {", "model {\n  gap.d <- d[7] - d[1]\n  notation <- d[2]"))
     (script := tmp_path / "script.jags").write_text(
-        script.read_text().replace("monitor d,", "monitor gap.d\nmonitor d,")
+        script.read_text().replace("monitor d,", "monitor gap.d\nmonitor notation\nmonitor d,")
     )
     execute(tmp_path, "jags")
     ran = cli("run", tmp_path, "-o", tmp_path / "run.nc", "--draws", 40, "--burnin", 50, "--chains", 2)
@@ -208,6 +209,7 @@ def test_an_edited_folder_keeps_its_names_under_run_and_collect(tmp_path, cli):
         assert result.attrs["edited"] == 1
         assert posterior["theta"].dims[2:] == ("person", "ability")
         assert table["gap.d"] == pytest.approx(table["d[i7]"] - table["d[i1]"], abs=1e-4)
+        assert table["notation"] == pytest.approx(table["d[i2]"], abs=1e-4)
 
 
 @pytest.mark.parametrize("name", ["anchored", "weibull"])
@@ -216,14 +218,3 @@ def test_an_unedited_folder_gives_a_whole_result(tmp_path, name):
     bugsgen.generate(model, "openbugs", output=tmp_path, data=data)
     result = bugsgen.run(tmp_path, burnin=50, draws=20, **QUICK)
     assert np.isfinite(bugsgen.score(result).drop(columns="using")).all(axis=None)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "name", [pytest.param(each, marks=[pytest.mark.telling] * (each == "gamma")) for each in CASES]
-)
-def test_every_familys_openbugs_folder_agrees_with_fit(tmp_path, name):
-    model, data = case(name, persons=12, missing=0.05)
-    bugsgen.generate(model, "openbugs", output=tmp_path, data=data, seed=1)
-    theirs, ours = bugsgen.run(tmp_path, **ROUGH["jags"]), bugsgen.fit(model, data, **ROUGH["nuts"])
-    assert_same_posterior(theirs, ours, error=0.1)

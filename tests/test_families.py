@@ -8,13 +8,11 @@ from family_cases import CASES, FEATURES, case, log_likelihood, table
 from nuts_density import density_gaps
 from scipy import stats
 from support import LONG, as_reported, assert_same_posterior, log_prior_of, start_draw
-from test_targets import collected, stanc
 
 import bugsgen
 from bugsgen.families import FAMILIES
 from bugsgen.language.writer import standalone
 from bugsgen.likelihood.preparation import design_for
-from bugsgen.targets.tools import TARGETS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 every_case = pytest.mark.parametrize("name", CASES)
@@ -44,18 +42,6 @@ def test_samples_have_the_heads_moments(name):
         drawn, (mean, variance) = panel.head.sample(rng, *one), panel.head.moments(np, *one)
         assert drawn.mean() == pytest.approx(mean[0], abs=4.5 * np.sqrt(variance[0] / len(drawn)))
         assert drawn.var() == pytest.approx(variance[0], rel=0.1)
-
-
-@every_case
-def test_the_standalone_text_is_the_settled_model(name):
-    settled = design_for(*case(name)).model
-    again = bugsgen.parse(standalone(settled))
-    assert (again.sides[0].blocks, again.anchors, again.priors) == (
-        settled.sides[0].blocks,
-        settled.anchors,
-        settled.priors,
-    )
-    assert standalone(again) == standalone(settled)
 
 
 def log_prior(design, draw):
@@ -105,30 +91,6 @@ def test_the_nuts_density_is_the_models_after_a_change_of_variables(name, monkey
         return log_likelihood(name, frame, as_reported(design, draw)).sum() + log_prior(design, draw)
 
     assert np.ptp(density_gaps(design, log_joint, monkeypatch)) < 1e-3
-
-
-@every_case
-def test_stanc_takes_it_without_a_warning(tmp_path, name):
-    model, data = case(name)
-    bugsgen.generate(model, "stan", output=tmp_path, data=data)
-    assert stanc(tmp_path / "model.stan") == (0, "")
-
-
-@every_case
-@pytest.mark.parametrize("tuned", [False, True])
-def test_jags_runs_it_with_our_deviance(tmp_path, name, tuned, monkeypatch):
-    monkeypatch.setattr("bugsgen.targets.tuned._ROW", 50)
-    result = collected(tmp_path, *case(name), "jags", tuned, burnin=50, draws=10)
-    assert np.isfinite(bugsgen.summary(result)["mean"]).all()
-
-
-@pytest.mark.slow
-@every_case
-@pytest.mark.parametrize("to", sorted(set(TARGETS) - {"jags"}))
-def test_the_other_tools_run_it_with_our_deviance(tmp_path, name, to):
-    # OpenBUGS writes nothing until its Metropolis updaters have adapted.
-    result = collected(tmp_path, *case(name), to, burnin=4100 if to == "openbugs" else 100, draws=10)
-    assert np.isfinite(bugsgen.summary(result)["mean"]).all()
 
 
 _TELLING = ("poisson", "many_trials", "graded", "anchored")

@@ -84,6 +84,18 @@ def test_shared_nodes_give_each_persons_moments_with_gaps_and_ordered_scores(slo
     np.testing.assert_allclose(sd, np.sqrt(theta**2 @ shares - mean**2), rtol=0.01)
 
 
+@pytest.mark.parametrize("name", family_cases.CASES)
+def test_a_table_at_shared_nodes_gives_what_each_persons_own_cells_do(name):
+    design = design_for(*family_cases.case(name))
+    cohort, side = design.everyone, design.model.sides[0]
+    own = cohort.own(start_draw(design))
+    shared = np.random.default_rng(1).normal(size=(3, len(side.dimensions), 1))
+    by_table, by_cell = (
+        cohort.log_likelihood(np, side, own, {side.role: each}) for each in (shared, shared.repeat(40, -1))
+    )
+    np.testing.assert_allclose(by_table, by_cell, rtol=1e-6)
+
+
 def test_nodes_find_each_person_where_the_likelihood_has_a_wall():
     """Far from its mode a Weibull's log density falls exponentially, and two speeds add up on some items."""
     model = bugsgen.parse(

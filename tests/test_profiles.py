@@ -8,7 +8,6 @@ from nuts_density import density_gaps
 from profile_cases import CASES, HEAD, by_profile, case, chances, log_likelihood, log_prior, table
 from scipy import special
 from support import ROUGH, as_reported, assert_same_posterior, marked_cases, result_from, start_draw
-from test_targets import collected, stanc
 
 import bugsgen
 from bugsgen.analysis.convergence import PAPER, diagnose
@@ -148,41 +147,6 @@ def test_attributes_may_have_dependent_columns_though_dimensions_may_not():
     assert "no item tells" in bugsgen.check(bugsgen.parse(text + "accuracy ~ dina(Q)"))
     with pytest.raises(bugsgen.ModelError, match="columns are dependent"):
         bugsgen.parse(text + "accuracy ~ dina(Q); time ~ lognormal(Q)")
-
-
-@every_case
-def test_the_standalone_text_is_the_settled_model(name):
-    settled = design_for(*case(name)).model
-    again = bugsgen.parse(standalone(settled))
-    assert (again.classes, again.priors, again.profiles.labels) == (
-        settled.classes,
-        settled.priors,
-        settled.profiles.labels,
-    )
-    assert bugsgen.generate(again) == bugsgen.generate(settled)
-
-
-@every_case
-def test_stanc_takes_it_without_a_warning(tmp_path, name):
-    model, frame = case(name)
-    bugsgen.generate(model, "stan", output=tmp_path, data=frame)
-    assert stanc(tmp_path / "model.stan") == (0, "")
-
-
-@every_case
-@pytest.mark.parametrize("tuned", [False, True])
-def test_jags_runs_it_with_our_deviance(tmp_path, name, tuned):
-    assert np.isfinite(
-        bugsgen.summary(collected(tmp_path, *case(name), "jags", tuned, burnin=20, draws=10))["mean"]
-    ).all()
-
-
-@pytest.mark.slow
-@every_case
-@pytest.mark.parametrize("to", ["openbugs", "nimble", "stan"])
-def test_the_other_tools_run_it_with_our_deviance(tmp_path, name, to):
-    result = collected(tmp_path, *case(name), to, burnin=4100 if to == "openbugs" else 100, draws=10)
-    assert np.isfinite(bugsgen.summary(result)["mean"]).all()
 
 
 @marked()

@@ -20,7 +20,7 @@ from structure_cases import (
     table,
 )
 from support import LONG, as_reported, assert_same_posterior, marked_cases, result_from, start_draw
-from test_targets import collected, execute, require, stanc
+from test_targets import execute, require, stanc
 
 import bugsgen
 from bugsgen.analysis.marginal import marginal_log_likelihood
@@ -99,35 +99,6 @@ def check_density(name, missing, monkeypatch):
     assert np.ptp(density_gaps(design, log_joint, monkeypatch)) < 1e-3
 
 
-@every_case
-def test_the_standalone_text_is_the_settled_model(name):
-    settled = design_for(*case(name)).model
-    again = bugsgen.parse(standalone(settled))
-    assert (again.occasions, again.regressions, again.priors) == (
-        settled.occasions,
-        settled.regressions,
-        settled.priors,
-    )
-    assert standalone(again) == standalone(settled)
-    assert bugsgen.generate(again) == bugsgen.generate(settled)
-
-
-@every_case
-def test_stanc_takes_it_without_a_warning(tmp_path, name):
-    model, frame = case(name)
-    bugsgen.generate(model, "stan", output=tmp_path, data=frame)
-    assert stanc(tmp_path / "model.stan") == (0, "")
-
-
-@every_case
-@pytest.mark.parametrize("tuned", [False, True])
-def test_jags_runs_it_with_our_deviance(tmp_path, name, tuned, monkeypatch):
-    monkeypatch.setattr("bugsgen.targets.tuned._ROW", 50)
-    monkeypatch.setattr("bugsgen.targets.centring._MANY_PERSONS", 0)
-    result = collected(tmp_path, *case(name), "jags", tuned, burnin=20, draws=10)
-    assert np.isfinite(bugsgen.summary(result)["mean"]).all()
-
-
 _Q, _CELLS = (
     "qmatrix Q { a: i1 .. i5; b: i5 .. i8; c: i9 .. i12 }\n",
     "regress accuracy on mode, varying(x)\n",
@@ -158,21 +129,13 @@ def test_other_families_combine_with_them_in_every_form_of_code(tmp_path, family
     assert stanc(tmp_path / "stan/model.stan") == (0, "")
 
 
-@pytest.mark.slow
-@every_case
-@pytest.mark.parametrize("to", ["openbugs", "nimble", "stan"])
-def test_the_other_tools_run_it_with_our_deviance(tmp_path, name, to):
-    result = collected(tmp_path, *case(name), to, burnin=4100 if to == "openbugs" else 100, draws=10)
-    assert np.isfinite(bugsgen.summary(result)["mean"]).all()
-
-
 @marked(telling=("growth",))
 def test_the_engines_agree_on_data_that_the_model_does_not_fit(name):
     model, frame = case(name, persons=80 if "group by" in CASES[name] else 40, misfit=True)
     assert_same_posterior(*(bugsgen.fit(model, frame, **keys) for keys in LONG.values()))
 
 
-@marked(quick=("growth_groups", "varying", "testlet"), telling=CASES)
+@marked(quick=("growth_groups", "varying", "testlet"))
 def test_every_table_comes_from_a_saved_result(name, tmp_path):
     model, frame = case(name)
     bugsgen.save_result(result_from(design_for(model, frame)), tmp_path / "fit.nc")

@@ -1,6 +1,5 @@
 """`collect`: a run that another tool made in a generated folder, as the result that `fit` gives."""
 
-import re
 from collections import defaultdict
 from os import PathLike
 from pathlib import Path
@@ -57,7 +56,7 @@ def collect(folder: str | PathLike[str]) -> xr.DataTree:
     draws = {name: np.stack([chain[name] for chain in chains]) for name in chains[0]}
     if is_edited:
         facts |= {"name": manifest.design.model.name, "source": facts["code"], "edited": 1}
-        result = build_undeclared(_without_working_nodes(draws, printer), {}, {}, manifest.design, **facts)
+        result = build_undeclared(_without_working_nodes(draws, manifest), {}, {}, manifest.design, **facts)
         add_sample_stats(result, draws)
     else:
         result = build_result(manifest.design, draws, **facts)
@@ -99,9 +98,9 @@ def _nodes(columns: Columns, length: int) -> Draws:
     return draws
 
 
-def _without_working_nodes(draws: Draws, printer: Printer) -> Draws:
-    """Stan saves all that it has. What the generated code had, but a result has not, would only crowd it."""
-    working = set(re.findall(r"\w+", printer.code())) - printer.design.shapes.keys() | set(SAMPLE_STATS)
+def _without_working_nodes(draws: Draws, manifest: Manifest) -> Draws:
+    """Stan saves all that it has, with its own statistics."""
+    working = manifest.working_names() | set(SAMPLE_STATS)
     return {name: each for name, each in draws.items() if name not in working and not name.endswith("__")}
 
 

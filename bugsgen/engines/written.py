@@ -13,7 +13,6 @@ import xarray as xr
 from bugsgen.analysis.convergence import judge
 from bugsgen.analysis.keying import warn_of_reversed_items
 from bugsgen.bugs.faults import at_its_line, is_impossible_start
-from bugsgen.bugs.program import Program
 from bugsgen.bugs.translating import Inputs, initial_values, translated
 from bugsgen.bugs.translation import Translation
 from bugsgen.bugs.values import Arrays, Given
@@ -24,12 +23,11 @@ from bugsgen.engines.running import CHAINS, Run, Subject, room_wanted
 from bugsgen.engines.store import BUDGET_BYTES
 from bugsgen.errors import DataError, EngineError, ModelError, listing, unknown, warn
 from bugsgen.language.keys import override
-from bugsgen.language.syntax import Source
 from bugsgen.likelihood.starts import seed_for
 from bugsgen.model.keys import SampleKeys
 from bugsgen.results import build_undeclared
 from bugsgen.targets.manifest import Manifest
-from bugsgen.targets.tools import TARGETS, printer_for
+from bugsgen.targets.tools import TARGETS
 
 
 def run(
@@ -196,7 +194,5 @@ def _wanted(
         return list(dict.fromkeys(names))
     if not unobserved:
         raise ModelError("every node is observed, so there is nothing to sample", translation.source.file)
-    if manifest:  # its working nodes would only crowd the result
-        generated = Program(Source(printer_for(manifest.to, manifest.tuned)(manifest.design).code(), ""))
-        return [name for name in unobserved if name in manifest.design.shapes or name not in generated.names]
-    return unobserved
+    working = manifest.working_names() if manifest else set()
+    return [name for name in unobserved if name not in working]

@@ -105,7 +105,7 @@ class Panel:
         for censored, grid in self._pieces.items():
             density = self.head.log_survival if censored else self.head.log_density
             arguments = self.arguments(xp, values, traits, grid)
-            if self.scores and all(each.shape[-1:] in ((), (1,)) for each in arguments):
+            if self.scores and all(np.shape(each)[-1:] in ((), (1,)) for each in arguments):
                 # All persons share a profile or a node, so a product for each score gives every sum.
                 lowest, *others = (density(xp, np.float32(k), *arguments)[..., 0] for k in self.scores)
                 total += lowest @ grid.observed.astype(dtype)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.serialising import packed, unpacked
 from bugsgen.model.family import ACCURACY, TIME
 from bugsgen.model.keys import SampleKeys
-from bugsgen.targets.tools import TARGETS
+from bugsgen.targets.tools import TARGETS, printer_for
 
 MANIFEST = "bugsgen.npz"
 _FORMAT_VERSION = 2
@@ -43,6 +44,11 @@ class Manifest:
         """Whether the code or the data have changed. The script and the starting values do not count."""
         target = TARGETS[self.to]
         return any(self.changed(folder, name) for name in (target.code_file, f"data{target.suffix}"))
+
+    def working_names(self) -> set[str]:
+        """The names in the generated code that a result does not have. They would crowd an edited run's."""
+        code = re.sub(r"(#|//).*", "", printer_for(self.to, self.tuned)(self.design).code())
+        return set(re.findall(r"\b\w+\b(?!\()", code)) - self.design.shapes.keys()
 
     def write(self, folder: Path) -> None:
         texts, labelled = packed(self.design)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from bugsgen.errors import ModelError, unknown
 from bugsgen.model.arrays import Values
-from bugsgen.targets.bugs import Literal, Nimble, OpenBugs
+from bugsgen.targets.bugs import Literal
+from bugsgen.targets.bugs_dialects import Nimble, OpenBugs
 from bugsgen.targets.datafiles import openbugs_list, r_dump, stan_json
 from bugsgen.targets.printer import Printer
 from bugsgen.targets.stan import Stan

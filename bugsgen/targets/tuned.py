@@ -16,7 +16,8 @@ from bugsgen.model.structure import Latent
 from bugsgen.model.time_heads import GammaTime, Weibull
 from bugsgen.model.variable import Variable
 from bugsgen.rendering import number
-from bugsgen.targets.bugs import Literal, glm_approximates, precision
+from bugsgen.targets.bugs import Literal, precision
+from bugsgen.targets.bugs_cells import glm_approximates
 from bugsgen.targets.centring import non_centred
 from bugsgen.targets.parts import Part
 
