@@ -36,19 +36,14 @@ def by_hand(model, data):
     return build_result(design_for(model, data), draws, cpu_seconds=seconds)
 
 
-def run(method, model, data, literal_thin):
+def run(method, model, data, minutes):
     if method == "baseline":
         return by_hand(model, data)
-    # Literal code does not converge in any bearable time, so it gets a fixed length.
-    literal = {
-        "literal": True,
-        "chains": 1,
-        "burnin": 500 * literal_thin // 3,
-        "draws": 1000,
-        "thin": literal_thin,
-    }
-    keys = {"literal": literal, "tuned": {}, "nuts": {"engine": "nuts", **NUTS_LENGTHS}}[method]
-    return bugsgen.fit(model, data, seed=1, **keys)
+    if method == "nuts":
+        return bugsgen.fit(model, data, seed=1, engine="nuts", **NUTS_LENGTHS)
+    return bugsgen.fit(
+        model, data, seed=1, literal=method == "literal", chains=2, burnin=300, max_minutes=minutes
+    )
 
 
 def with_gaps(data, share):
@@ -78,8 +73,8 @@ def problems(files):
 )
 @click.option("--method", "methods", type=click.Choice(METHODS), multiple=True, default=METHODS)
 @click.option("--missing", default=0.0, help="Remove this share of the cells at random.")
-@click.option("--literal-thin", default=12, help="The literal form samples this many thousand iterations.")
-def main(files, output, methods, missing, literal_thin):
+@click.option("--minutes", default=2.0, help="A JAGS run that has not converged stops after these.")
+def main(files, output, methods, missing, minutes):
     warnings.simplefilter("ignore")
     rows = []
     for model, complete in problems(files):
@@ -88,7 +83,7 @@ def main(files, output, methods, missing, literal_thin):
             path = output / method / f"{name}.nc"
             if not path.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
-                bugsgen.save_result(run(method, model, with_gaps(complete, missing), literal_thin), path)
+                bugsgen.save_result(run(method, model, with_gaps(complete, missing), minutes), path)
             result = bugsgen.load_result(path)
             ess, seconds = diagnose(result, PAPER).bulk.min(), result.attrs["cpu_seconds"]
             rows.append({"data": name, "method": method, "ess": ess, "cpu": seconds, "rate": ess / seconds})

@@ -32,8 +32,11 @@ def test_the_standalone_text_is_the_settled_model(name):
     settled = design_for(*case(name)).model
     again = bugsgen.parse(standalone(settled))
     assert [side.blocks for side in again.sides] == [side.blocks for side in settled.sides]
-    for part in ("anchors", "priors", "occasions", "regressions", "classes"):
+    for part in ("anchors", "priors", "occasions", "classes"):
         assert getattr(again, part) == getattr(settled, part)
+    assert (
+        again.regressions == settled.regressions or "ref=" in settled.source
+    )  # that becomes the first level
     assert again.data.omitted == settled.data.omitted
     assert standalone(again) == standalone(settled)
     assert bugsgen.generate(again) == bugsgen.generate(settled)
