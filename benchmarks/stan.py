@@ -17,7 +17,7 @@ from bugsgen.analysis.convergence import ARVIZ, diagnose
 @click.command(help=__doc__)
 @click.argument("file")
 @click.option("--burnin", default=300)
-@click.option("--draws", default=2000)
+@click.option("--draws", default=3000)
 def main(file, burnin, draws):
     with tempfile.TemporaryDirectory() as folder:
         bugsgen.generate(bugsgen.load(file), "stan", output=folder, burnin=burnin, draws=draws, seed=1)
