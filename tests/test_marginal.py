@@ -15,6 +15,7 @@ import bugsgen
 from bugsgen.engines.marginal.likelihood import Likelihood
 from bugsgen.engines.progress import Stages
 from bugsgen.likelihood.conditionals import Conditionals
+from bugsgen.likelihood.design import Cohort
 from bugsgen.likelihood.lattice import lattice_size
 from bugsgen.likelihood.preparation import design_for
 from bugsgen.likelihood.rules import Rule, node_count, turn
@@ -82,6 +83,20 @@ def test_shared_nodes_give_each_persons_moments_with_gaps_and_ordered_scores(slo
     mean, sd, *_ = Conditionals(design.everyone, values, rng).statistics([values])[:, 0]
     np.testing.assert_allclose(mean, theta @ shares, atol=2e-3)
     np.testing.assert_allclose(sd, np.sqrt(theta**2 @ shares - mean**2), rtol=0.01)
+
+
+def test_one_far_person_changes_nobody_elses_score():
+    frame = simulated(persons=1100).assign(x=[1e9, *np.linspace(-1, 1, 1099)])
+    design = design_for(bugsgen.parse(STRUCTURES["ua_us"][0] + "\nregress theta on x"), frame)
+    design.covariates["theta"] = frame[["x"]].to_numpy()
+    values, rng = start_draw(design) | {"beta_theta": np.full((1, 1), 0.5)}, np.random.default_rng(1)
+    everyone = Cohort(design, np.arange(1100), 0)
+    with np.errstate(all="ignore"):
+        with_far, without = (
+            Conditionals(each, values, rng).statistics([values])[:2, 0, -1099:]
+            for each in (everyone, everyone.of(np.arange(1, 1100), 0))
+        )
+    np.testing.assert_allclose(with_far, without, atol=2e-3)
 
 
 @pytest.mark.parametrize("name", family_cases.CASES)

@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from bugsgen.likelihood.design import Cohort
 from bugsgen.likelihood.integration import Integrand
-from bugsgen.likelihood.lattice import OnLattice, lattice, lattice_size
+from bugsgen.likelihood.lattice import OnLattice, fine_lattice
 from bugsgen.likelihood.persons import Partition, Persons
 from bugsgen.likelihood.rules import Rule, first_level, turn
 from bugsgen.likelihood.stand_ins import fitted_stand_in, rough_moments
@@ -45,8 +45,8 @@ class Conditionals:
         self, method: Callable[[Integrand, np.ndarray, np.ndarray], np.ndarray], draws: Sequence[Values]
     ) -> np.ndarray:
         """The mean over draws of what an integrand's method gives by a rule."""
-        if lattice_size(self.cohort.design):
-            nodes = lattice(*rough_moments(self._at_means, self._stand_in))
+        moments = rough_moments(self._at_means, self._stand_in) if self.size else None
+        if moments and (nodes := fine_lattice(self.cohort.design, *moments)):
             found = (method(OnLattice(self._persons(draw)), *nodes) for draw in draws)
         else:
             # The errors of a coarse rule average out over many draws.

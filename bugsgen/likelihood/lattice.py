@@ -1,8 +1,8 @@
 """Evenly spaced nodes that all persons share, where one trait remains.
 
 The cells' log densities are then a small table by node, item and score, and a matrix product sums them for
-everyone. For a normal posterior, a step of h SDs misses by 2 exp(-2 pi^2 / h^2), which is 3e-4 at h = 1.5
-(Trefethen and Weideman 2014).
+everyone. For a normal posterior, a step of h SDs misses by 2 exp(-2 pi^2 / h^2) by Poisson's summation
+formula, which is 3e-4 at h = 1.5.
 """
 
 import math
@@ -14,8 +14,10 @@ from bugsgen.likelihood.integration import Integrand
 from bugsgen.likelihood.persons import Partition, Persons
 from bugsgen.model.arrays import Array
 
+type Nodes = tuple[np.ndarray, np.ndarray]  # as (node, 1, 1), with their log weights as (node, 1)
+
 _FEWEST_PERSONS = 1000  # with fewer, the population moves too much between draws for nodes that stand still
-_FEWEST_NODES = 32
+_FEWEST_NODES, _MOST_NODES = 32, 300
 _REACH = 5  # posterior SDs beyond the outermost persons
 
 
@@ -31,18 +33,19 @@ def lattice_size(design: Design) -> int:
     return max(_FEWEST_NODES, 4 * math.isqrt(steps))  # a posterior's SD falls as that root
 
 
-def lattice(
-    means: np.ndarray, sds: np.ndarray, size: int | None = None, widening: int = 0
-) -> tuple[np.ndarray, np.ndarray]:
-    """Nodes as (node, 1, 1) and their log weights as (node, 1), for posteriors of about these moments.
-
-    Without a size, the step is the smallest of those SDs.
-    """
+def lattice(means: np.ndarray, sds: np.ndarray, size: int, widening: int = 0) -> Nodes:
+    """That of so many nodes, for posteriors of about these moments."""
     reach = (_REACH + widening) * sds
-    lowest, highest = (means - reach).min(), (means + reach).max()
-    size = size or max(_FEWEST_NODES, math.ceil((highest - lowest) / sds.min()))
-    nodes, step = np.linspace(lowest, highest, size, retstep=True)
+    nodes, step = np.linspace((means - reach).min(), (means + reach).max(), size, retstep=True)
     return nodes[:, None, None], np.full((size, 1), np.log(step))
+
+
+def fine_lattice(design: Design, means: np.ndarray, sds: np.ndarray) -> Nodes | None:
+    """One whose step is at most the smallest SD, unless it does not suit or the persons lie too far apart."""
+    if not lattice_size(design):
+        return None
+    size = (np.ptp(means) + 2 * _REACH * sds.max()) / sds.min()
+    return lattice(means, sds, max(_FEWEST_NODES, math.ceil(size) + 1)) if size < _MOST_NODES else None
 
 
 class OnLattice(Integrand):

@@ -5,7 +5,7 @@ With it the person's posterior is a normal, around which nodes are laid. So it m
 
 import numpy as np
 
-from bugsgen.likelihood.lattice import OnLattice, lattice, lattice_size
+from bugsgen.likelihood.lattice import OnLattice, fine_lattice
 from bugsgen.likelihood.normals import normals
 from bugsgen.likelihood.panel import Evidence
 from bugsgen.likelihood.persons import Persons
@@ -25,8 +25,10 @@ def fitted_stand_in(persons: Persons, start: Evidence | None = None) -> Evidence
     longest, last_step = sd, np.zeros(mean.shape)
     if start:
         mean, sd = rough_moments(persons, start)
-    elif lattice_size(persons.cohort.design):  # which costs less than one of the steps that it saves
-        mean, sd = OnLattice(persons).rough_moments(*lattice(mean, sd))
+    elif nodes := fine_lattice(
+        persons.cohort.design, mean, sd
+    ):  # it costs less than a step, and saves several
+        mean, sd = OnLattice(persons).rough_moments(*nodes)
     for _ in range(_MOST_STEPS):
         stand_in = _through_points(persons, mean, _SPAN * sd, pairs)
         target, new_sd = rough_moments(persons, stand_in)
