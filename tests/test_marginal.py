@@ -171,7 +171,7 @@ def test_every_command_takes_a_result_without_draws_of_persons(large, cli, tmp_p
     assert not tables["item_pairs"]["flagged"].any()
     assert bugsgen.compare(path)["p_loo"].item() == pytest.approx(3 * 7 + 3, rel=0.25)
     again, kept = bugsgen.score(path, frame[:50]), bugsgen.score(path)[:50]
-    np.testing.assert_allclose(again, kept, atol=0.03)
+    pd.testing.assert_frame_equal(again, kept, rtol=0, atol=0.03)
 
 
 def test_where_there_is_no_time_to_be_accurate_it_exits_3_and_names_nuts(folder, cli):
