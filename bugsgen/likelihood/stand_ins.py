@@ -25,9 +25,8 @@ def fitted_stand_in(persons: Persons, start: Evidence | None = None) -> Evidence
     longest, last_step = sd, np.zeros(mean.shape)
     if start:
         mean, sd = rough_moments(persons, start)
-    elif nodes := fine_lattice(
-        persons.cohort.design, mean, sd
-    ):  # it costs less than a step, and saves several
+    elif nodes := fine_lattice(persons.cohort.design, mean, sd):
+        # This costs less than a step, and saves several.
         mean, sd = OnLattice(persons).rough_moments(*nodes)
     for _ in range(_MOST_STEPS):
         stand_in = _through_points(persons, mean, _SPAN * sd, pairs)
