@@ -1,5 +1,6 @@
 """The marginal engine: its integrals, its verdict, and results that summarise their persons."""
 
+import arviz as az
 import family_cases
 import numpy as np
 import pandas as pd
@@ -12,6 +13,9 @@ from scipy.special import softmax
 from support import ITEMS, LONG, STRUCTURES, assert_same_posterior, simulated, start_draw, structure
 
 import bugsgen
+from bugsgen.analysis.loo import leave_one_out
+from bugsgen.analysis.marginal import _moves
+from bugsgen.analysis.posterior import Posterior
 from bugsgen.engines.marginal.likelihood import Likelihood
 from bugsgen.engines.progress import Stages
 from bugsgen.likelihood.conditionals import Conditionals
@@ -150,6 +154,34 @@ def test_a_large_fit_gives_back_the_true_values_and_says_how_close_it_is(large):
     for trait, values in zip(("theta[general]", "tau[general]"), traits.T, strict=True):
         is_covered = (scores[f"{trait}_q2.5"] < values) & (values < scores[f"{trait}_q97.5"])
         assert is_covered.mean() == pytest.approx(0.95, abs=0.012)
+
+
+def test_a_few_draws_move_a_quadratic_as_far_as_all_do_on_average():
+    rng = np.random.default_rng(1)
+
+    def at(draws):
+        return np.array([[3 * each["x"], -((each["x"] - 5) ** 2)] for each in draws])
+
+    moves = np.array([_moves(at, [{"x": x} for x in rng.normal(5, 2, 4)]) for _ in range(4000)])
+    np.testing.assert_allclose(moves[..., 0].mean(axis=1), 0, atol=1e-9)
+    assert moves[..., 0].var() == pytest.approx(36, rel=0.04)
+    assert moves[..., 1].mean() == pytest.approx(-4, rel=0.04)
+
+
+@pytest.mark.slow
+@pytest.mark.telling
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_few_draws_for_each_cohort_give_the_elpd_that_all_do(large, monkeypatch):
+    result = large[0].copy(deep=True)
+    result["observed_data"]["logT"].values[:40] += 9  # these persons' weights need smoothing
+    monkeypatch.setattr("bugsgen.analysis.cohorts._NUMBERS_IN_CACHE", 2**14)
+    dealt = leave_one_out(Posterior(result), 400)
+    monkeypatch.undo()
+    values = bugsgen.add_log_likelihood(result.isel(draw=slice(None, None, 2)))
+    expected = az.loo(values, pointwise=True)
+    assert dealt.pointwise[40:].sum() == pytest.approx(expected.elpd_i[40:].sum().item(), abs=1.5)
+    np.testing.assert_allclose(dealt.pointwise[40:], expected.elpd_i[40:], atol=0.08)
+    assert dealt.unreliable > 20
 
 
 @pytest.mark.parametrize("count", [5, 7])  # as many as are kept, and more

@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from bugsgen.analysis.criteria import criteria
-from bugsgen.analysis.marginal import leave_one_out
+from bugsgen.analysis.loo import leave_one_out
 from bugsgen.analysis.posterior import Posterior
 from bugsgen.errors import DataError, warn
 from bugsgen.likelihood.design import Design

@@ -1,17 +1,13 @@
-"""Each person's marginal log-likelihood under each draw, and leave-one-person-out from it."""
+"""Each person's marginal log-likelihood under each draw."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
-from arviz_stats.base import array_stats
-from scipy.special import logsumexp
 
-from bugsgen.analysis.cohorts import over_cohorts
-from bugsgen.analysis.parameters import free_parameters
+from bugsgen.analysis.cohorts import cohorts_of, joined, on_every_core
 from bugsgen.analysis.posterior import Posterior
-from bugsgen.errors import DataError
 from bugsgen.likelihood.conditionals import Conditionals
 from bugsgen.likelihood.design import Cohort
 from bugsgen.likelihood.persons import Partition
@@ -23,8 +19,7 @@ _AUDITED_DRAWS = 4
 _TOLERANCE = 0.2  # of the sum over persons, in one draw
 _PERSONAL_TOLERANCE = 0.005
 _REFINEMENTS = 5
-_EVEN = 0.2  # the SD of log weights, under which they need no smoothing
-_FEWEST_DRAWS, _CELL_DRAWS = 100, 2e7
+_FEWEST_DEALT = 20  # draws
 
 
 @dataclass(frozen=True)
@@ -36,11 +31,20 @@ class Marginal:
     error: float  # of the sum over persons, in one draw
 
 
-def marginal_log_likelihood(posterior: Posterior, most: int | None = None) -> Marginal:
+def marginal_log_likelihood(
+    posterior: Posterior, most: int | None = None, *, dealt: bool = False
+) -> Marginal:
+    """Under about `most` draws.
+
+    If they are `dealt`, each cohort gets only a few of them, as one chain. A person's values then have the
+    right mean and variance, and the errors of those average out over the cohorts.
+    """
     design, draws = posterior.design, list(posterior.draws(most, persons=False))
     size = Partition(design.model).remaining
     audited = [draws[at] for at in np.linspace(0, len(draws) - 1, _AUDITED_DRAWS).astype(int)]
     means, coarsest = posterior.means, first_level(size) - 1
+    cohorts = cohorts_of(design, node_count(size, coarsest + 1), 0)
+    hand = min(len(draws), max(_FEWEST_DEALT, len(draws) // len(cohorts))) if dealt else len(draws)
 
     def work(cohort: Cohort, rng: np.random.Generator) -> np.ndarray:
         conditionals, count = Conditionals(cohort, means, rng), len(cohort.persons)
@@ -60,12 +64,28 @@ def marginal_log_likelihood(posterior: Posterior, most: int | None = None) -> Ma
                 break
         # With four times the nodes, the finest rule has about half the error of the fine one.
         (finest,) = by_rule(level + 5)([means])
-        return np.vstack([rough(draws) + finest - coarse[0], misses + (finest - fine[0]) / 2])
+        if hand < len(draws):
+            moves = _moves(rough, [draws[at] for at in rng.choice(len(draws), hand, replace=False)])
+        else:
+            moves = rough(draws) - coarse[0]
+        return np.vstack([finest + moves, misses + (finest - fine[0]) / 2])
 
-    values, misses = np.split(over_cohorts(design, node_count(size, coarsest + 1), work), [len(draws)])
+    values, misses = np.split(joined(cohorts, on_every_core(lambda each: work(*each), cohorts)), [hand])
     seen = np.flatnonzero(design.data.has_cells)
     error = float(np.sqrt(np.mean(misses[:, seen].sum(axis=1) ** 2)))
-    return Marginal(values[:, seen].reshape(posterior.chains, -1, len(seen)), seen, error)
+    return Marginal(values[:, seen].reshape(1 if dealt else posterior.chains, -1, len(seen)), seen, error)
+
+
+def _moves(at: Callable[[list[Values]], np.ndarray], draws: list[Values]) -> np.ndarray:
+    """How far a few draws move each person's value from that at the posterior means, if it is quadratic.
+
+    The moves are measured from these draws' own mean, since its distance from the posterior's would shift
+    all persons together. That costs one degree of freedom, which the factor gives back.
+    """
+    centre = {name: np.mean([each[name] for each in draws], axis=0) for name in draws[0]}
+    moves, factor = at(draws) - at([centre]), len(draws) / (len(draws) - 1)
+    mean = moves.mean(axis=0)
+    return factor * mean + np.sqrt(factor) * (moves - mean)
 
 
 def add_log_likelihood(result: Result) -> xr.DataTree:
@@ -77,35 +97,3 @@ def add_log_likelihood(result: Result) -> xr.DataTree:
     variables = {"marginal": (tuple(coords), marginal.values)}
     tree["log_likelihood"] = xr.DataTree(xr.Dataset(variables, coords, {"integration_error": marginal.error}))
     return tree
-
-
-@dataclass(frozen=True)
-class Loo:
-    """This is how well a fit predicts each person when that person is left out."""
-
-    pointwise: np.ndarray
-    effective_parameters: float
-    unreliable: int  # persons whose Pareto k is too high
-    integration_error: float
-
-
-def leave_one_out(posterior: Posterior, most: int) -> Loo:
-    if not posterior.can_be_compared:
-        raise DataError(f"'{posterior.name}' has too few draws to compare")
-    marginal = marginal_log_likelihood(posterior, min(most, _draws_needed(posterior)))
-    values = marginal.values.reshape(-1, len(marginal.persons)).T
-    log_count = np.log(values.shape[1])
-    pointwise, fitted = log_count - logsumexp(-values, axis=1), logsumexp(values, axis=1) - log_count
-    unreliable = 0
-    if (uneven := values.std(axis=1) > _EVEN).any():
-        log_weights, pareto_k = array_stats.psislw(values[uneven], axis=-1)
-        pointwise[uneven] = logsumexp(log_weights + values[uneven], axis=1)
-        unreliable = int((pareto_k > min(0.7, 1 - 1 / np.log10(values.shape[1]))).sum())
-    weights = posterior.design.data.weights[marginal.persons]
-    return Loo(weights * pointwise, float(weights @ (fitted - pointwise)), unreliable, marginal.error)
-
-
-def _draws_needed(posterior: Posterior) -> int:
-    """All that are cheap, and twice the parameters: the elpd then has a Monte Carlo error of about 0.5."""
-    parameters = len(free_parameters(posterior.result)[0])
-    return int(max(_FEWEST_DRAWS, 2 * parameters, _CELL_DRAWS / posterior.cells))

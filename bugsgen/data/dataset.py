@@ -29,7 +29,7 @@ class Cells:
     @cached_property
     def compact(self) -> tuple[np.ndarray, np.ndarray]:
         """The persons and items as results hold them. Every result of a run shares this one copy."""
-        return self.person.astype(np.int32), self.item.astype(np.int32)
+        return self.person.astype(np.int32, copy=False), self.item.astype(np.int32, copy=False)
 
     def select(self, which: np.ndarray | slice) -> Cells:
         occasion = None if self.occasion is None else self.occasion[which]
@@ -94,7 +94,7 @@ class Data:
 
     def places(self, cells: Cells) -> np.ndarray:
         """Each cell's place in a table of items by sittings, row by row. They rise."""
-        return cells.item * self.sitting_count + self.sittings(cells)
+        return cells.item * np.int64(self.sitting_count) + self.sittings(cells)
 
     def matches(self, cells: Cells, others: Cells) -> np.ndarray:
         """For each cell, where the one of the same sitting and item stands among the others, or -1."""

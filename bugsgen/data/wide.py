@@ -200,8 +200,9 @@ class Wide:
                 count += len(cells)
         if other and len(other.cells) == count and observed[other.cells.item, other.cells.person].all():
             return Entries(ids, replace(other.cells, value=value[:count]), present)
-        person = np.broadcast_to(np.arange(len(table)), observed.shape)[observed]
-        item = np.repeat(np.arange(len(items)), observed.sum(axis=1))
+        # In the width that results hold, so that they need no copy.
+        person = np.broadcast_to(np.arange(len(table), dtype=np.int32), observed.shape)[observed]
+        item = np.repeat(np.arange(len(items), dtype=np.int32), observed.sum(axis=1))
         return Entries(ids, Cells(person, item, value[:count]), present)
 
 
