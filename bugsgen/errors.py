@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class BugsgenError(Exception):
-    """Something the user can mend. The command line prints it without a traceback."""
+    """This is something that the user can mend. The command line prints it without a traceback."""
 
     def __init__(self, cause: str, place: Place | str | None = None) -> None:
         super().__init__(cause, place)
@@ -28,11 +28,11 @@ class BugsgenError(Exception):
 
 
 class ModelError(BugsgenError):
-    """A mistake in a model file, or in a key given beside it."""
+    """This is a mistake in a model file, or in a key given beside it."""
 
 
 class DataError(BugsgenError):
-    """A mistake in a data file, a table or a saved result."""
+    """This is a mistake in a data file, a table or a saved result."""
 
 
 class EngineError(BugsgenError):

@@ -10,7 +10,7 @@ MOST_STRETCH = 0.1  # of any posterior SD, as a share
 
 @dataclass(frozen=True)
 class Accuracy:
-    """Each figure is the worst over parameters. A result keeps them among its attributes."""
+    """These are the marginal engine's errors, each for the worst parameter. A result keeps them."""
 
     integration_shift: float
     expansion_shift: float

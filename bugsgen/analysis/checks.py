@@ -24,7 +24,7 @@ type Statistic = tuple[np.ndarray, np.ndarray]
 
 
 class _Tally:
-    """Running sums of a statistic over draws."""
+    """A tally keeps running sums of a statistic over draws."""
 
     def __init__(self) -> None:
         self.count, self.size, self.total, self.squares, self.exceeded = 0, *np.zeros((4, 1))

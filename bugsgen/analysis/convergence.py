@@ -19,7 +19,7 @@ _CHUNK_NUMBERS = 2**22
 
 @dataclass(frozen=True)
 class Standard:
-    """What every parameter must reach. From ArviZ's ESS upwards, its stricter R-hat holds too."""
+    """A standard is what every parameter must reach. From ArviZ's ESS upwards, its R-hat holds too."""
 
     ess: int
 
@@ -82,7 +82,7 @@ def psrf(draws: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """How each row of the summary has mixed, against a standard."""
+    """A diagnosis says how each row of the summary has mixed, against a standard."""
 
     labels: list[str]
     r_hat: np.ndarray

@@ -15,7 +15,7 @@ from bugsgen.model.keys import DataKeys
 
 @dataclass(frozen=True)
 class Cells:
-    """One side's observed cells, sorted by item, person and occasion. Times are log seconds."""
+    """These are one side's observed cells, sorted by item, person and occasion. Times are log seconds."""
 
     person: np.ndarray
     item: np.ndarray
@@ -44,7 +44,7 @@ class Cells:
 
 @dataclass(frozen=True)
 class Reading:
-    """What reading the tables decided and noticed, for `check` and `fit` to say. No result keeps it."""
+    """This is what reading decided and noticed, for `check` and `fit` to say. No result keeps it."""
 
     inferred: bool = False  # whether the data named the items
     notes: tuple[str, ...] = ()  # on what was left out
@@ -53,7 +53,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Data:
-    """A model's persons, items, observed cells and covariates."""
+    """These are a model's persons, items, observed cells and covariates."""
 
     persons: tuple[str, ...]
     items: tuple[str, ...]

@@ -18,7 +18,7 @@ from bugsgen.tables import Table, fold, matcher
 
 @dataclass(frozen=True)
 class _Index:
-    """Each row's person and item, and the rows sorted by item and then person."""
+    """An index holds each row's person and item, and the rows sorted by item and then person."""
 
     ids: list[str]
     person: np.ndarray
@@ -27,7 +27,7 @@ class _Index:
 
 
 class Long:
-    """The long tables of a model's sides. With `partial`, a side may lack its column."""
+    """These are the long tables of a model's sides. With `partial`, a side may lack its column."""
 
     def __init__(self, tables: Mapping[Role, Table], keys: DataKeys, partial: bool) -> None:
         if keys.person is None:

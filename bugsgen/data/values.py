@@ -28,7 +28,7 @@ _MOST_ODD_ROWS = 5  # below the header, or at the foot
 
 
 class ColumnReader:
-    """Reads one side's columns, and counts the cells that become missing though no key lists them."""
+    """This reads one side's columns, and counts the cells that become missing though no key lists them."""
 
     def __init__(self, role: Role, keys: DataKeys) -> None:
         self.role, self.keys = role, keys

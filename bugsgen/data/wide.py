@@ -25,7 +25,7 @@ _ITEM = "{item}"
 
 @dataclass(frozen=True)
 class Entries:
-    """One side's observed cells, the ids that their persons count through, and the columns that held them."""
+    """Entries are one side's observed cells, with the ids of their persons and the columns that held them."""
 
     ids: Sequence[str]
     cells: Cells
@@ -59,7 +59,7 @@ def _naming(keys: DataKeys, role: Role) -> str | Mapping[str, str]:
 
 @dataclass(frozen=True)
 class Wide:
-    """The wide tables of a model's sides. With `partial`, an item may lack its column."""
+    """These are the wide tables of a model's sides. With `partial`, an item may lack its column."""
 
     tables: Mapping[Role, Table]
     keys: DataKeys

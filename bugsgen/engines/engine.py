@@ -10,7 +10,7 @@ type Draws = dict[str, np.ndarray]
 
 
 class Sampler(Protocol):
-    """One chain or several, alive in a process of their own."""
+    """A sampler is one chain or several, alive in a process of their own."""
 
     def warm_up(self, iterations: int) -> None: ...
 
@@ -25,7 +25,7 @@ class Sampler(Protocol):
 
 @dataclass(frozen=True)
 class Job:
-    """An engine made ready for a model and its data."""
+    """A job is an engine made ready for a model and its data."""
 
     samplers: list[Callable[[], Sampler]]  # each is called in its own process
     burnin: int

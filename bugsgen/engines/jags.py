@@ -94,7 +94,7 @@ class Monitors:
 
 
 class JagsChain:
-    """A compiled JAGS model. Its modules are process-wide and glm is not thread-safe: one a process."""
+    """This is a compiled JAGS model. Each needs its own process, since glm is not thread-safe."""
 
     def __init__(
         self, code: str, data: Values, inits: Values, seed: int, *, monitors: Monitors, glm: bool

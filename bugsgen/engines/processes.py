@@ -35,7 +35,7 @@ _sampler: Sampler  # in a worker, the one that it owns
 
 
 class _Pool(ProcessPoolExecutor):
-    """A pool whose workers are deaf to Ctrl-C and SIGTERM from their birth, not only once loaded."""
+    """This pool's workers are deaf to Ctrl-C and SIGTERM from their birth, not only once loaded."""
 
     def submit(self, *arguments: Any, **keys: Any) -> Future:
         if os.name != "posix":
@@ -55,7 +55,7 @@ def worker_pool(size: int) -> ProcessPoolExecutor:
 
 
 class ChainProcesses:
-    """A process for each sampler. While they run, SIGTERM interrupts the fit as Ctrl-C does."""
+    """This runs a process for each sampler. While they run, SIGTERM interrupts the fit as Ctrl-C does."""
 
     def __init__(self, count: int) -> None:
         self.cpu_seconds = 0.0
@@ -92,7 +92,7 @@ class ChainProcesses:
 
 
 class InProcess:
-    """The same, in the caller's own process: for a worker that has one core and fits model after model."""
+    """This runs the samplers in the caller's own process, for a worker that fits model after model."""
 
     def __init__(self, count: int) -> None:
         self._samplers: list[Sampler] = []

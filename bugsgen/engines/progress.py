@@ -51,7 +51,7 @@ class Stages:
 
 
 class Watch:
-    """Shows how far a run is. If it looks slow, says how long it may take, even while it still compiles."""
+    """A watch shows how far a run is, and how long a slow one may take, even while it still compiles."""
 
     def __init__(self, name: str, job: Job, expected: int, most_seconds: float, *, shown: bool) -> None:
         """`expected` is a guess at the iterations that a chain will need, burn-in included."""

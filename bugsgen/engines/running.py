@@ -60,7 +60,7 @@ def room_wanted(keys: SampleKeys) -> int:
 
 
 class Run:
-    """One fit. Time decides how iterations are cut into blocks, never which of them are kept or checked."""
+    """A run is one fit. Time decides how iterations are cut into blocks, never which are kept or checked."""
 
     def __init__(self, subject: Subject, keys: SampleKeys, job: Job, runner: Runner, progress: bool) -> None:
         self.subject, self.keys, self.job = subject, keys, job

@@ -42,7 +42,7 @@ def _draw_bytes(design: Design, engine: str) -> int:
 
 
 class Store:
-    """Every `stride`-th iteration of every variable, so that draws stay paired."""
+    """A store keeps every `stride`-th iteration of every variable, so that draws stay paired."""
 
     def __init__(self, room: int, stride: int, dims: Mapping[str, tuple[str, ...]]) -> None:
         self.room, self.stride, self.count = room, stride, 0

@@ -28,7 +28,7 @@ from bugsgen.tables import BLANKS, Table, inert, matcher
 
 @dataclass(frozen=True)
 class Entry:
-    """One item's values of a parameter, with what its source says of how they were estimated."""
+    """An entry is one item's values of a parameter, with how its source says that they were estimated."""
 
     item: str | None
     values: tuple[float, ...]
@@ -38,7 +38,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class AnchorReader:
-    """Reads the `fix` statements of one model."""
+    """This reads the `fix` statements of one model."""
 
     source: Source
     folder: Path

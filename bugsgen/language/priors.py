@@ -93,7 +93,7 @@ def read_distribution(source: Source, node: Node) -> ScalarPrior:
 
 
 class _Call:
-    """A distribution with its arguments bound to their names."""
+    """A call is a distribution with its arguments bound to their names."""
 
     def __init__(self, source: Source, node: Node) -> None:
         self.source, self.node = source, node

@@ -61,7 +61,7 @@ def _saved_model(saved: str) -> Model:
 
 
 class _Builder:
-    """Builds one model from the outer statements and those of its own block."""
+    """This builds one model from the outer statements and those of its own block."""
 
     def __init__(self, source: Source, file: Path | None, outer: Scope, inner: Scope) -> None:
         self.source, self.file, self.inner = source, file, inner
@@ -149,12 +149,7 @@ class _Builder:
             place = self.source.place(block) if block else self.source.at(1, 1)
             raise ModelError("the model needs 'accuracy ~ ...', 'time ~ ...' or both", place)
         if has_attributes:
-            kind = "higher_order" if len(sides) > 1 else "saturated"
-            if statement := stated.get("alpha"):
-                kind = self.source.checked(
-                    statement.children[1], "structure alpha", one_of(["saturated", "higher_order"])
-                )
-            sides = replace(sides[0], is_higher_order=kind == "higher_order"), *sides[1:]
+            sides = self.with_attributes(sides, stated.get("alpha"))
         sides = self.with_dependence(sides)
         for side in sides:
             for role in side.reads - {each.role for each in sides}:
@@ -168,11 +163,23 @@ class _Builder:
         model = Model(
             name, self.source.text, sides, items, self.data, sample, lists_items=bool(listed), file=self.file
         )
-        if statement := self.scope.get(("classes", "classes")):
-            count = self.source.checked(statement.children[0], "classes", whole(2, MOST_CLASSES))
-            labels = tuple(str(number + 1) for number in range(count))
-            return replace(model, classes=Term("class", self.source.place(statement), levels=labels))
-        return model
+        return self.with_classes(model)
+
+    def with_attributes(self, sides: tuple[Side, ...], structure: Node | None) -> tuple[Side, ...]:
+        """Beside another side, attributes need an ability that its traits can correlate with."""
+        kind = "higher_order" if len(sides) > 1 else "saturated"
+        if structure:
+            kind = self.source.checked(
+                structure.children[1], "structure alpha", one_of(["saturated", "higher_order"])
+            )
+        return replace(sides[0], is_higher_order=kind == "higher_order"), *sides[1:]
+
+    def with_classes(self, model: Model) -> Model:
+        if not (statement := self.scope.get(("classes", "classes"))):
+            return model
+        count = self.source.checked(statement.children[0], "classes", whole(2, MOST_CLASSES))
+        labels = tuple(str(number + 1) for number in range(count))
+        return replace(model, classes=Term("class", self.source.place(statement), levels=labels))
 
     def with_dependence(self, sides: tuple[Side, ...]) -> tuple[Side, ...]:
         if not (statement := self.scope.get(("dependence", "dependence"))):

@@ -30,7 +30,7 @@ def parser_of(grammar: str) -> Lark:
 
 
 class Source:
-    """The text of a model file."""
+    """A source is the text of a model file."""
 
     def __init__(self, text: str, file: str) -> None:
         self.text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))

@@ -1,8 +1,9 @@
 """From a model and the data of a call to a design that can be fitted."""
 
 from bugsgen.data.dataset import Data
-from bugsgen.data.reader import Tabular, data_for
+from bugsgen.data.reader import Tabular
 from bugsgen.data.settling import settle
+from bugsgen.data.suiting import data_for
 from bugsgen.likelihood.anchoring import check_anchors, check_answered
 from bugsgen.likelihood.design import Design
 from bugsgen.likelihood.identification import check_identified

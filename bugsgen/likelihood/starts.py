@@ -50,7 +50,7 @@ def starts(design: Design, chains: int, seed: int) -> list[Start]:
 
 
 class _Estimate:
-    """Moment estimates for one side, from item means and each person's departures from them."""
+    """These are one side's moment estimates, from item means and each person's departures from them."""
 
     def __init__(self, design: Design, side: Side) -> None:
         self.design = design

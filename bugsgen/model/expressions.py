@@ -17,7 +17,7 @@ _OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": oper
 
 @dataclass(frozen=True)
 class Parameter:
-    """Something that items have. The prior of one in the items' hierarchy is that of its mean over items."""
+    """A parameter is something that items have. In their hierarchy, its prior is that of its mean."""
 
     name: str
     meaning: str
@@ -34,7 +34,7 @@ class Parameter:
 
 
 class Expression:
-    """A tree of arithmetic over leaves, which stand for what a cell can read."""
+    """An expression is a tree of arithmetic over leaves, which stand for what a cell can read."""
 
     def __add__(self, other: Expression) -> Expression:
         return Binary("+", self, other)
@@ -54,14 +54,14 @@ class Expression:
 
 @dataclass(frozen=True)
 class Number(Expression):
-    """A constant."""
+    """This leaf is a constant."""
 
     value: float
 
 
 @dataclass(frozen=True)
 class Item(Expression):
-    """A parameter of the cell's item, raised to a power. Categories and dimensions count from 1."""
+    """This leaf is a parameter of the cell's item, to a power. Categories and dimensions count from 1."""
 
     parameter: Parameter
     column: int | None = None
@@ -70,7 +70,7 @@ class Item(Expression):
 
 @dataclass(frozen=True)
 class Trait(Expression):
-    """The sum of the person's traits, weighted by Q and any slopes; or one trait, times any slope.
+    """This leaf is the person's traits, weighted by Q and any slopes; or one trait, times any slope.
 
     They are the traits of the family's own side, unless `side` names another.
     """
@@ -82,7 +82,7 @@ class Trait(Expression):
 
 @dataclass(frozen=True)
 class Loading(Expression):
-    """The Q-matrix entry of the cell's item."""
+    """This leaf is the Q-matrix entry of the cell's item."""
 
     dimension: int
     side: Role | None = None
@@ -90,7 +90,7 @@ class Loading(Expression):
 
 @dataclass(frozen=True)
 class Column(Expression):
-    """The cell's value in a column of a side's design matrix."""
+    """This leaf is the cell's value in a column of a side's design matrix."""
 
     number: int
     side: Role | None = None
@@ -102,7 +102,7 @@ class Column(Expression):
 
 @dataclass(frozen=True)
 class Effect(Expression):
-    """The coefficient of such a column that all persons share."""
+    """This leaf is the coefficient of such a column, which all persons share."""
 
     number: int
     side: Role | None = None
@@ -110,7 +110,7 @@ class Effect(Expression):
 
 @dataclass(frozen=True)
 class Outcome(Expression):
-    """The outcome of the same person and item on a side, or 0 where there is none."""
+    """This leaf is the outcome of the same person and item on a side, or 0 where there is none."""
 
     side: Role
 
@@ -146,7 +146,7 @@ class Needs(Expression):
 
 @dataclass(frozen=True)
 class Least(Expression):
-    """The least value that a parameter has over the items. Only a tie may read it."""
+    """This leaf is the least value that a parameter has over the items. Only a tie may read it."""
 
     parameter: Parameter
 
@@ -160,7 +160,7 @@ class Symbol(Expression):
 
 @dataclass(frozen=True)
 class Binary(Expression):
-    """A sum, difference, product or quotient; or with the symbol `min`, the lesser of two."""
+    """This is a sum, difference, product or quotient; or with the symbol `min`, the lesser of two."""
 
     symbol: str
     left: Expression
@@ -169,7 +169,7 @@ class Binary(Expression):
 
 @dataclass(frozen=True)
 class Applied(Expression):
-    """A function that NumPy, JAX and every dialect know by one name."""
+    """This applies a function that NumPy, JAX and every dialect know by one name."""
 
     function: Literal["exp", "log", "sqrt"]
     argument: Expression

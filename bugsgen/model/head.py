@@ -45,7 +45,7 @@ def log_cdf(xp: ModuleType, link: Link, x: Array) -> Array:
 
 @dataclass(frozen=True)
 class Observed:
-    """The count, mean and variance of each item's outcomes."""
+    """These are the count, mean and variance of each item's outcomes."""
 
     count: np.ndarray
     mean: np.ndarray

@@ -27,7 +27,7 @@ DATA_FILES = ("file", "time_file", "person_file", "item_file")
 
 @dataclass(frozen=True)
 class Form:
-    """How one file is laid out, and how its numbers are written."""
+    """A form says how one file is laid out, and how its numbers are written."""
 
     file: str = "file"  # the key or statement that names it
     has_header: bool = True
@@ -55,7 +55,7 @@ class Form:
 
 @dataclass(frozen=True)
 class DataKeys:
-    """Where the data are, and how they are coded."""
+    """These keys say where the data are, and how they are coded."""
 
     file: Path | None = None
     time_file: Path | None = None
@@ -104,7 +104,7 @@ class DataKeys:
 
 @dataclass(frozen=True)
 class SampleKeys:
-    """None leaves the choice to the engine or the target."""
+    """These are the keys of a `sample` block. None leaves the choice to the engine or the target."""
 
     engine: str = "jags"
     chains: int | None = None

@@ -144,7 +144,7 @@ class InverseGamma:
 
 @dataclass(frozen=True)
 class HalfT:
-    """The size of a Student's t variate. Its density is flat near 0, so it adds nothing to a small SD."""
+    """This is the size of a Student's t variate. It is flat near 0, so it adds nothing to a small SD."""
 
     scale: float
     df: float
@@ -155,7 +155,7 @@ class HalfT:
 
 @dataclass(frozen=True)
 class PowerPrior:
-    """A prior on a power of a positive parameter, as the paper's is on omega^-2."""
+    """This is a prior on a power of a positive parameter, as the paper's is on omega^-2."""
 
     power: float
     distribution: Gamma | InverseGamma | LogNormal | HalfT
@@ -232,7 +232,7 @@ class InverseWishart:
 
 @dataclass(frozen=True)
 class HuangWand:
-    """An inverse Wishart that learns its own scale (Huang and Wand 2013).
+    """This is an inverse Wishart that learns its own scale (Huang and Wand 2013).
 
     Sigma ~ inv_wishart(2 nu diag(g), df = nu + K - 1), with g[k] ~ gamma(1/2, rate = 1 / scale[k]^2).
     Each SD is then half_t(scale[k], df = nu), and at nu = 2 each correlation is uniform.

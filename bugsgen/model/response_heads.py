@@ -102,7 +102,7 @@ class Chance(Discrete):
 
 @dataclass(frozen=True)
 class Asymptotes(Discrete):
-    """A Bernoulli whose curve runs between a floor and a ceiling."""
+    """Under this head, the chance of a right response runs between a floor and a ceiling."""
 
     linear: Expression
     lower: Expression
@@ -126,7 +126,7 @@ class Asymptotes(Discrete):
 
 @dataclass(frozen=True)
 class Conjunctive(Discrete):
-    """A Bernoulli that needs a success on each required part."""
+    """Under this head, a right response needs a success on each required part."""
 
     logits: tuple[Expression, ...]
     required: tuple[Expression, ...]
@@ -202,7 +202,7 @@ class Poisson(Discrete):
 
 @dataclass(frozen=True)
 class Steps(Discrete):
-    """Ordered categories, where the step up to each adds an offset to one linear predictor."""
+    """Under this head, the step up to each ordered category adds an offset to one linear predictor."""
 
     linear: Expression
     offsets: tuple[Expression, ...]

@@ -13,7 +13,7 @@ POSITION = "position"  # the covariate of cells that the items' order gives, whe
 
 @dataclass(frozen=True)
 class Anchor:
-    """Fixed values of one item's parameter: one for each entry that the item uses, or one for all."""
+    """An anchor fixes one item's parameter, by a value for each entry that the item uses or one for all."""
 
     parameter: str
     item: str | None  # None: every item
@@ -28,7 +28,7 @@ class Anchor:
 
 @dataclass(frozen=True)
 class Term:
-    """A column of covariates or group labels. The data settle its centre, or else its levels."""
+    """A term is a column of covariates or group labels. The data settle its centre, or else its levels."""
 
     column: str
     place: Place = field(compare=False)
@@ -63,7 +63,7 @@ class Regression:
 
 @dataclass(frozen=True)
 class Dif:
-    """Items whose location differs in each group but the reference."""
+    """These are items whose location differs in each group but the reference."""
 
     items: tuple[str, ...]
     place: Place = field(compare=False)

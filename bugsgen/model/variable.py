@@ -10,7 +10,7 @@ from bugsgen.model.arrays import Array
 
 @dataclass(frozen=True)
 class Variable:
-    """An array with free, fixed and unused entries. Engines hold an unused one as 0, and results as NaN."""
+    """A variable has free, fixed and unused entries. Engines hold an unused one as 0, and results as NaN."""
 
     dims: tuple[str, ...]
     free: np.ndarray

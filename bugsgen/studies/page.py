@@ -14,7 +14,7 @@ _MOST_ROWS, _MOST_SERIES = 100, 10
 
 def study_page(study: Study, source: str) -> str:
     levels = {
-        level: (rows.drop(columns="level"), _plots(rows, study.varied))
+        level: (rows.drop(columns="level").dropna(axis=1, how="all"), _plots(rows, study.varied))
         for level, rows in study.recovery.groupby("level", sort=False)
     }
     troubled = study.replications[study.replications["status"] != "converged"]
@@ -28,7 +28,10 @@ def _plots(rows: pd.DataFrame, varied: list[str]) -> list[Picture]:
     names, pictures = list(dict.fromkeys(rows["parameter"]))[:_MOST_ROWS], list[Picture]()
     by = ["model", *(name for name in varied if rows[name].nunique() > 1)]
     series = list(rows[rows["parameter"].isin(names)].groupby(by, sort=False))[:_MOST_SERIES]
-    labels = [", ".join(f"{name} {value}" for name, value in zip(by, key, strict=True)) for key, _ in series]
+    labels = [
+        ", ".join([model, *(f"{name} {value}" for name, value in zip(by[1:], values, strict=True))])
+        for (model, *values), _ in series
+    ]
     offsets = np.linspace(-0.4, 0.4, len(series) + 2)[1:-1]
     for measure, reference in _REFERENCES.items():
         with drawing(pictures, measure, names, labels) as plot:

@@ -91,7 +91,12 @@ def study(
             for future in as_completed(futures):
                 _keep(folder.file(*futures.pop(future)), *future.result())
                 bar.advance(task)
-    tables = load_study(output)
+    return _tabulated(folder, plan)
+
+
+def _tabulated(folder: StudyFolder, plan: Plan) -> Study:
+    """The tables of what the folder holds, which are written into it with their page."""
+    tables = load_study(folder.path)
     heading = f"# Note: {_KEPT_PRIORS}.\n" if plan.paper else ""
     texts = {folder.path / f"{name}.csv": as_csv(table) for name, table in vars(tables).items()}
     texts[folder.path / "report.html"] = study_page(tables, heading + plan.source.text)

@@ -12,7 +12,7 @@ _STATUSES = ["converged", "unconverged", "failed"]
 
 @dataclass(frozen=True)
 class Study:
-    """The first columns of each table are the varied names."""
+    """These are a study's tables. The first columns of each are the varied names."""
 
     status: pd.DataFrame  # how many fits converged, did not, and failed
     recovery: pd.DataFrame  # over every fit that gave draws

@@ -21,7 +21,7 @@ MOST_TITLE_ROWS = 10
 
 @dataclass(frozen=True)
 class Table:
-    """Named columns of cells, as their library parsed them. Rows and columns are given by position."""
+    """A table is named columns of cells, as their library parsed them. Rows and columns go by position."""
 
     source: str
     header: list[str]

@@ -106,7 +106,7 @@ def _without_footer(content: bytes, form: Form) -> tuple[bytes, list[str]]:
 
 
 class _Rows:
-    """The text of a file's rows, which is kept so that a column can be spelled or a line be found later."""
+    """This keeps the text of a file's rows, so that a column can be spelled or a line be found later."""
 
     def __init__(self, body: bytes, lines_above: int, source: str, form: Form) -> None:
         self.body, self.lines_above, self.source, self.form = body, lines_above, source, form

@@ -27,7 +27,7 @@ _STATS = {
 
 
 class Chain:
-    """The first `warm_up` positions are tuning. A very long chain is several runs, each tuned anew."""
+    """A chain gives positions, the first `warm_up` for tuning. A very long one is several tuned runs."""
 
     def __init__(
         self,

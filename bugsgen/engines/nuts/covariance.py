@@ -24,7 +24,7 @@ def unconstrain(covariance: np.ndarray) -> np.ndarray:
 
 
 class Covariance:
-    """The matrix at some coordinates, with its inverse and the log Jacobian from them to its entries."""
+    """This is the matrix at some coordinates, with its inverse and the log Jacobian of its entries."""
 
     def __init__(self, coordinates: Array) -> None:
         order = math.isqrt(2 * len(coordinates))

@@ -10,7 +10,7 @@ from bugsgen.model.side import Side
 
 
 class LocationEvidence:
-    """What the cells say about one side's locations, as a normal measurement of each."""
+    """This is what the cells say about one side's locations, as a normal measurement of each."""
 
     def __init__(self, design: Design, side: Side, guess: Values, covariance: np.ndarray) -> None:
         """`guess` and `covariance`, of this side's traits, are rough estimates."""

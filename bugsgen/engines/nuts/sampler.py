@@ -37,7 +37,7 @@ def with_persons(
 
 
 class NutsSampler:
-    """The chains of one fit, tuned for the first of `acceptances`, and for the next on each retry."""
+    """These are one fit's chains, tuned for the first of `acceptances`, and for the next on each retry."""
 
     def __init__(
         self,
