@@ -38,6 +38,11 @@ def test_a_rule_has_the_normals_moments_up_to_the_third(size, level, seed):
     np.testing.assert_allclose(weights @ (nodes @ rng.standard_normal(size)) ** 3, 0, atol=1e-8)
 
 
+def test_the_finest_rule_that_compare_may_ask_for_is_whole():
+    rule = Rule(1, 11, 1, np.random.default_rng(1))
+    assert np.exp(rule.log_weights[:, 0]) @ rule.nodes(np.eye(1), 1)[:, 0, 0] ** 4 == pytest.approx(3)
+
+
 def by_quadrature(frame, values):
     """The log-likelihood of one ability and one speed, on a fine grid over both."""
     theta, tau = np.meshgrid(np.linspace(-7, 7, 71), np.linspace(-3, 3, 121), indexing="ij")

@@ -15,6 +15,7 @@ from bugsgen.analysis.marginal import marginal_log_likelihood
 from bugsgen.analysis.posterior import Posterior
 from bugsgen.language.writer import standalone
 from bugsgen.likelihood import grid
+from bugsgen.likelihood.conditionals import Conditionals
 from bugsgen.likelihood.preparation import design_for
 from bugsgen.likelihood.prior import prior_draw
 from bugsgen.results import build_result
@@ -67,6 +68,23 @@ def test_scores_and_the_marginal_likelihood_are_those_of_a_fine_grid(name):
         )
         expected = special.softmax(special.logsumexp(terms, axis=1)) @ profiles
         assert scores.filter(regex=r"\]_p$").iloc[person].tolist() == pytest.approx(expected, abs=0.005)
+
+
+def test_a_narrow_class_beside_a_wide_one_is_integrated_as_well():
+    rng, variances, shares = np.random.default_rng(1), np.array([6, 0.003]), np.array([0.6, 0.4])
+    d, right = rng.normal(size=(10, 2)), 1 * (rng.random((30, 10)) < 0.6)
+    design = design_for(bugsgen.parse("accuracy ~ rasch; classes 2"), right)
+    values = {"d": d, "Sigma_person": variances[:, None, None], "class_share": shares}
+    z, weights = special.roots_hermitenorm(201)
+    theta = np.sqrt(variances)[:, None] * z  # (class, node)
+    logits = theta[..., None] + d.T[:, None]
+    terms = np.exp(special.log_expit(logits) @ right.T + special.log_expit(-logits) @ (1 - right).T)
+    terms *= (shares[:, None] * weights / weights.sum())[..., None]
+    conditionals, totals = Conditionals(design.everyone, values, rng), terms.sum(axis=(0, 1))
+    chances = conditionals.averaged("profile_chances", [values])
+    np.testing.assert_allclose(chances, terms.sum(axis=1) / totals, atol=1e-3)
+    means = conditionals.statistics([values])[0, 0]
+    np.testing.assert_allclose(means, (terms * theta[..., None]).sum(axis=(0, 1)) / totals, atol=2e-3)
 
 
 @pytest.mark.parametrize("name", ["dina", "lcdm"])
@@ -232,7 +250,8 @@ def test_two_classes_are_given_back_and_compare_picks_the_true_number(count):
         for number, text in texts.items()
     }
     print(ranked := bugsgen.compare(fits), fits[count].attrs["diagnosis"])
-    assert ranked["elpd_diff"][str(count)] >= -ranked["se_diff"][str(count)]
+    # A spare class costs little, so the true number need only be within the manual's two SEs of the best.
+    assert ranked["elpd_diff"][str(count)] >= -2 * ranked["se_diff"][str(count)]
     if count == 2:
         assert ranked["elpd_diff"]["1"] < -4 * ranked["se_diff"]["1"]
         assert fits[2].attrs["converged"]

@@ -8,8 +8,10 @@ import xarray as xr
 
 from bugsgen.analysis.cohorts import cohorts_of, joined, on_every_core
 from bugsgen.analysis.posterior import Posterior
+from bugsgen.likelihood.classes import OverClasses
 from bugsgen.likelihood.conditionals import Conditionals
 from bugsgen.likelihood.design import Cohort
+from bugsgen.likelihood.integration import Integrand
 from bugsgen.likelihood.persons import Partition
 from bugsgen.likelihood.rules import Rule, first_level, node_count, turn
 from bugsgen.model.arrays import Values
@@ -20,6 +22,7 @@ _TOLERANCE = 0.2  # of the sum over persons, in one draw
 _PERSONAL_TOLERANCE = 0.005
 _REFINEMENTS = 5
 _FEWEST_DEALT = 20  # draws
+_NODES_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ def marginal_log_likelihood(
         def by_rule(level: int) -> Callable[[list[Values]], np.ndarray]:
             rule = Rule(size, level, count, rng)
             nodes = rule.nodes(turn(rng, size), count), rule.log_weights
-            return lambda chosen: np.array([conditionals.under(each).log_marginal(*nodes) for each in chosen])
+            return lambda chosen: np.array([_in_parts(conditionals.under(each), *nodes) for each in chosen])
 
         for level in range(coarsest, coarsest + _REFINEMENTS + 1):
             rough = by_rule(level)
@@ -74,6 +77,12 @@ def marginal_log_likelihood(
     seen = np.flatnonzero(design.data.has_cells)
     error = float(np.sqrt(np.mean(misses[:, seen].sum(axis=1) ** 2)))
     return Marginal(values[:, seen].reshape(1 if dealt else posterior.chains, -1, len(seen)), seen, error)
+
+
+def _in_parts(integrand: Integrand | OverClasses, nodes: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
+    """Each person's log integral. A fine rule goes in parts, which stay in the processor's cache."""
+    spans = (slice(first, first + _NODES_AT_ONCE) for first in range(0, len(nodes), _NODES_AT_ONCE))
+    return np.logaddexp.reduce([integrand.log_marginal(nodes[span], log_weights[span]) for span in spans])
 
 
 def _moves(at: Callable[[list[Values]], np.ndarray], draws: list[Values]) -> np.ndarray:

@@ -9,7 +9,6 @@ from bugsgen.analysis.cohorts import over_cohorts
 from bugsgen.analysis.posterior import Posterior
 from bugsgen.likelihood.conditionals import Conditionals
 from bugsgen.likelihood.design import Cohort, Design
-from bugsgen.likelihood.integration import Integrand
 from bugsgen.model.profiles import Profiles
 
 _NODES = 16
@@ -44,7 +43,7 @@ def _chances(posterior: Posterior, design: Design) -> np.ndarray:
     means, draws = posterior.means, posterior.for_scoring
 
     def work(cohort: Cohort, rng: np.random.Generator) -> np.ndarray:
-        return Conditionals(cohort, means, rng).averaged(Integrand.profile_chances, draws)
+        return Conditionals(cohort, means, rng).averaged("profile_chances", draws)
 
     return over_cohorts(design, _NODES, work, posterior.seed).clip(0, 1)
 

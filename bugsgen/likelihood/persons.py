@@ -73,7 +73,7 @@ class Persons:
         """A caller may spare work by `inverse_root`: that of the traits' covariance, in their order here."""
         self.xp, self.cohort, self.partition = xp, cohort, partition
         self.own, order = cohort.own(values), partition.order
-        self.covariance = cohort.model.population.covariance(self.own)
+        self.covariance, means = self._population()
         if inverse_root is None:
             inverse_root = Shared(xp, self.covariance[np.ix_(order, order)]).inverse_root
         self.precision = inverse_root.T @ inverse_root
@@ -81,11 +81,15 @@ class Persons:
             2 * math.pi
         )
         self.pull: Array = np.zeros((len(order), 1))  # P m
-        if cohort.model.population.is_shifted:
-            means = cohort.means(self.own)[order]
-            self.pull = self.precision @ means
-            self._log_constant -= 0.5 * (self.pull * means).sum(axis=0)
+        if means is not None:
+            self.pull = self.precision @ means[order]
+            self._log_constant -= 0.5 * (self.pull * means[order]).sum(axis=0)
         self.exact_evidence = [self.evidence(side) for side in partition.exact_sides]
+
+    def _population(self) -> tuple[Array, Array | None]:
+        """The person vector's covariance, and its means as (entry, person) unless they are all zero."""
+        population = self.cohort.model.population
+        return population.covariance(self.own), self.cohort.means(self.own) if population.is_shifted else None
 
     def evidence(self, side: Side) -> Evidence:
         return self.summed(Panel.evidence, side)

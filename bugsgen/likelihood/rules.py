@@ -8,6 +8,8 @@ persons, where a fixed rule's error would add up. In one dimension this is Gauss
 import numpy as np
 from scipy.special import roots_genlaguerre
 
+_MOST_RADII = 128  # with more, the outer weights underflow
+
 
 def node_count(size: int, level: int) -> int:
     """That of a rule for vectors of this size. Each level doubles it."""
@@ -32,12 +34,13 @@ class Rule:
         if not size:
             return
         shells = 2**level
-        half_squares, shares = roots_genlaguerre(min(shells, level + int(shells ** (1 / size))), size / 2 - 1)
+        radii = min(shells, level + int(shells ** (1 / size)), _MOST_RADII)
+        half_squares, shares = roots_genlaguerre(radii, size / 2 - 1)
         shares /= shares.sum()
         # Each radius has a shell, and those that are left go where the weight is.
         counts = 1 + np.diff(np.round(np.cumsum([0, *shares]) * (shells - len(shares)))).astype(int)
-        radii = np.repeat(np.sqrt(2 * half_squares), counts)
-        axes = turn(rng, size, (shells, persons)).transpose(0, 3, 2, 1) * radii[:, None, None, None]
+        lengths = np.repeat(np.sqrt(2 * half_squares), counts)
+        axes = turn(rng, size, (shells, persons)).transpose(0, 3, 2, 1) * lengths[:, None, None, None]
         self._nodes = np.concatenate([axes, -axes], axis=1).reshape(-1, size, persons)
         self.log_weights = np.log(np.repeat(shares / counts / (2 * size), 2 * size * counts))[:, None]
 
