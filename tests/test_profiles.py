@@ -170,6 +170,8 @@ def test_attributes_may_have_dependent_columns_though_dimensions_may_not():
 @marked()
 def test_the_engines_agree_on_data_that_the_model_does_not_fit(name):
     model, frame = case(name, persons=120 if "classes" in name or name == "additive" else 60)
+    if model.classes:  # so few persons leave a class's variance near 0, where both engines take an hour
+        model = bugsgen.parse(f"{model.source}\nprior Sigma_person ~ inv_wishart(4, df=10)")
     fits = [bugsgen.fit(model, frame, **keys) for keys in ROUGH.values()]
     assert_same_posterior(*fits, error=0.1)
     first, second = (each["posterior"][model.profiles.name].mean(("chain", "draw")) for each in fits)

@@ -1,6 +1,7 @@
 """The tuned form: the literal form's posterior, arranged for JAGS's block sampler."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from bugsgen.likelihood.starts import Start
 from bugsgen.model.block import Block
 from bugsgen.model.expressions import Trait
-from bugsgen.model.priors import LEAD, HalfT, LogNormal, Normal, spell, unit_of
+from bugsgen.model.priors import GAIN, LEAD, HalfT, LogNormal, Normal, PowerPrior, spell, unit_of
 from bugsgen.model.response_heads import Asymptotes, Bernoulli, Chance, Conjunctive, Cumulative, Softmax
 from bugsgen.model.side import Side
 from bugsgen.model.structure import Latent
@@ -20,6 +21,7 @@ from bugsgen.targets.bugs import Literal, precision
 from bugsgen.targets.bugs_cells import glm_approximates
 from bugsgen.targets.centring import non_centred
 from bugsgen.targets.parts import Part
+from bugsgen.targets.printer import Distribution
 
 _ROW = 1000  # cells
 
@@ -37,6 +39,13 @@ def _sums(q: np.ndarray) -> list[tuple[float, ...]]:
 def _is_gamma(side: Side) -> bool:
     """The data fix a gamma's mean, so the log of that is sampled in place of the location."""
     return all(isinstance(block.head, GammaTime) for block in side.blocks)
+
+
+@dataclass(frozen=True)
+class _TruncatedT:
+    """This is a half-t that is printed as it stands, and not as a gamma with a gamma rate."""
+
+    prior: HalfT
 
 
 class Tuned(Literal):
@@ -80,6 +89,18 @@ class Tuned(Literal):
             for name, (power, prior) in priors.items()
             if power == 1 and isinstance(prior, LogNormal)
         }
+
+    def on_power(self, prior: PowerPrior) -> tuple[float, Any]:
+        """No cell is conjugate to an effect, and near 0 its inverse square would stick in a long tail."""
+        power, distribution = prior.sampled()
+        if prior.unit == GAIN and isinstance(distribution, HalfT):
+            return power, _TruncatedT(distribution)
+        return super().on_power(prior)
+
+    def distribution(self, prior: Distribution | _TruncatedT) -> str:
+        if isinstance(prior, _TruncatedT):
+            return f"dt(0, {number(float(spell(prior.prior.scale**-2)))}, {number(prior.prior.df)}) T(0, )"
+        return super().distribution(prior)
 
     def variable_context(self, name: str, variable: Variable) -> dict[str, Any]:
         context = super().variable_context(name, variable)
