@@ -99,7 +99,10 @@ def test_a_broken_run_keeps_its_draws_and_leaves_nothing_behind(folder, event, s
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     )
-    while len(workers := [child for child in run.children() if child.cpu_times().user > 1.5]) < 2:
+    # A worker starts in less time than the command did, however slow the machine is.
+    while (
+        len(workers := [each for each in run.children() if each.cpu_times().user > run.cpu_times().user]) < 2
+    ):
         assert run.poll() is None
         time.sleep(0.1)
     family = run.children(recursive=True)

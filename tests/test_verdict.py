@@ -49,8 +49,8 @@ def test_a_correlation_that_mixes_badly_fails_alone(result):
 def test_a_tail_that_mixes_badly_fails_alone(result):
     slow = result.copy(deep=True)
     for chain in slow["posterior"]["mu_d"].values:
-        # The lowest draws come in two spells, between draws that alternate about the middle.
-        ordered, spell = np.sort(chain), len(chain) // 16
+        # The lowest draws come in two spells, around the others in a random order.
+        ordered, spell = np.sort(chain), len(chain) // 32
         low, rest = ordered[: 2 * spell], np.random.default_rng(1).permutation(ordered[2 * spell :])
         chain[:] = np.concatenate([low[::2], rest, low[1::2]])
     found = diagnose(slow, PAPER)
