@@ -16,6 +16,9 @@ from bugsgen.analysis.convergence import mixing
 
 MODEL = """qmatrix Q from "{0}/Q matrix.csv"; accuracy ~ dina(Q); time ~ lognormal
 data {{ file = "{0}/response.csv"; time_file = "{0}/RTs.csv"; time = in_order; time_unit = ms }}"""
+# Theirs hold each loading and intercept to an SD of 0.5. These come as near to that as ours can.
+PRIORS = """prior intercept_alpha ~ normal(0, sd=0.5); prior relative(loading_alpha) ~ normal(1, sd=0.2)
+prior Sigma_person ~ huang_wand([0.25, 1], nu=50)"""
 THEIRS = "g,s,zeta,den_epsilon,gamma,lambda,sigma_theta"
 
 
@@ -37,8 +40,8 @@ def by_hand(folder, **keys):
     return result, [g, s, zeta, np.sqrt(precision), gamma, -threshold, sigma[..., 1, :]]
 
 
-def ours(folder, **keys):
-    result = bugsgen.fit(bugsgen.parse(MODEL.format(folder)), **keys)
+def ours(text, **keys):
+    result = bugsgen.fit(bugsgen.parse(text), **keys)
     names = "guess", "slip", "xi", "omega", "loading_alpha", "intercept_alpha", "Sigma_person"
     *vectors, sigma = (result["posterior"][name].values for name in names)
     return result, [*vectors, sigma[..., 1, :]]
@@ -47,13 +50,15 @@ def ours(folder, **keys):
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, path_type=Path, resolve_path=True))
 @click.option("--minutes", default=3.0)
-def main(folder, minutes):
+@click.option("--default-priors", is_flag=True, help="For our runs, in place of priors like theirs.")
+def main(folder, minutes, default_priors):
     warnings.simplefilter("ignore")
     keys = {"chains": 2, "max_minutes": minutes, "seed": 1, "progress": False}
+    text = MODEL.format(folder) + ("" if default_priors else f"\n{PRIORS}")
     runs = {
         "by hand": by_hand(folder, **keys),
-        "tuned": ours(folder, **keys),
-        "nuts": ours(folder, engine="nuts", **keys),
+        "tuned": ours(text, **keys),
+        "nuts": ours(text, engine="nuts", **keys),
     }
     for name, (result, arrays) in runs.items():
         ess, seconds = mixing(np.moveaxis(np.dstack(arrays), 2, 0))[1].min(), result.attrs["cpu_seconds"]

@@ -77,9 +77,11 @@ def test_several_speeds_are_not_preferred_where_there_is_one(seed):
 
 @pytest.mark.telling
 def test_persons_who_knew_some_items_beforehand_are_found():
-    frame, knew = runpy.run_path(ROOT / "benchmarks/forensics.py")["preknowledge"](seed=1)
-    flagged = bugsgen.summary(fit(frame, "qmatrix Q { a: i1 .. i16 }"), "person_fit")[
-        "flagged_preknowledge"
-    ].to_numpy()
-    assert flagged[knew].mean() >= 0.6
-    assert flagged[~knew].mean() <= 0.05
+    # One data set has only 100 such persons, so its share is off by 0.05.
+    design, found = runpy.run_path(ROOT / "benchmarks/forensics.py")["preknowledge"], []
+    for frame, knew in (design(seed=seed) for seed in (1, 2, 3)):
+        table = bugsgen.summary(fit(frame, "qmatrix Q { a: i1 .. i16 }"), "person_fit")
+        found.append(table["flagged_preknowledge"].groupby(knew).mean())
+    print(shares := sum(found) / len(found))
+    assert shares[True] >= 0.6
+    assert shares[False] <= 0.05
