@@ -236,6 +236,12 @@ class Tuned(Literal):
             self.of_person(part, f"{name}_sum", column) if _sums(q) else self.term(part, side, leaf, column)
         )
 
+    def has(self, part: Part, number: int) -> str:
+        """A cell looks up 0 for an attribute that its item does not need, so it is no child of that one."""
+        if self.model.classes:
+            return super().has(part, number)
+        return self.of_person(part, "alpha_padded", self.entry(part, self.use("alpha_slot"), number))
+
     def density(self, part: Part, first: str, *others: str) -> list[str]:
         y, j = part.name, self.cell
         # Given the indicators, glm takes these cells. A fixed chance may be 0, which has no link.
@@ -270,6 +276,9 @@ class Tuned(Literal):
             values[f"{role.trait}_column"] = np.array(columns) + 1
             # An item's own dimensions come first. In a slot that it does not need, its slope is 0.
             values[f"{role.trait}_slot"] = np.argsort(-q, axis=1, kind="stable") + 1
+        if attributes := self.model.sides[0].attributes:
+            needs = self.model.sides[0].needs(self.layout.items)
+            values["alpha_slot"] = np.where(needs, np.arange(len(attributes)), len(attributes)) + 1
         offered = super().offered()
         for part in self.parts:
             name, kinds = part.name, ["person", "item", "group", "occasion", "zero", *part.columns]
