@@ -211,6 +211,20 @@ def test_every_command_takes_a_result_without_draws_of_persons(large, cli, tmp_p
     pd.testing.assert_frame_equal(again, kept, rtol=0, atol=0.03)
 
 
+def test_with_no_trait_left_to_integrate_the_likelihood_is_a_normals():
+    frame = simulated(persons=40, missing=0)
+    design = design_for(
+        bugsgen.parse("items i1 .. i7; time ~ lognormal; data { time_unit = seconds }"), frame
+    )
+    likelihood = Likelihood(design, 1, Stages("", shown=False))
+    chunks = likelihood.chunks(np.ones(40), np.ones(40, bool))
+    likelihood.adapt(chunks, point := likelihood.points.of(np, start_draw(design)))
+    values = likelihood.points.values(np, point)
+    law = stats.multivariate_normal(values["xi"], values["Sigma_person"] + np.diag(values["omega"] ** -2))
+    (found,), _ = likelihood.at(chunks, likelihood.first_level, point[None])
+    assert found == pytest.approx(law.logpdf(np.log(frame.filter(like="_time"))).sum())
+
+
 def test_where_there_is_no_time_to_be_accurate_it_exits_3_and_names_nuts(folder, cli):
     (folder / "m.irt").write_text(
         STRUCTURES["ma_ms"][0].replace("rasch", "twopl") + '; data { file = "data.csv" }'

@@ -37,7 +37,7 @@ class Chunk:
     weights: np.ndarray
     turned: np.ndarray  # what gives it nodes of its own
     stand_in: Evidence | None = None
-    moments: tuple[np.ndarray, np.ndarray] = (np.zeros(1), np.ones(1))  # that the stand-in gives
+    moments: tuple[np.ndarray, np.ndarray] = (np.zeros(1), np.ones(1))  # by which a lattice is laid
 
     @cached_property
     def arrays(self) -> list[np.ndarray]:
@@ -94,7 +94,8 @@ class Likelihood:
         def work(chunk: Chunk) -> None:
             persons = Persons(np, chunk.cohort, self.partition, values)
             chunk.stand_in = fitted_stand_in(persons, chunk.stand_in)
-            chunk.moments = rough_moments(persons, chunk.stand_in)
+            if self._lattice_size:
+                chunk.moments = rough_moments(persons, chunk.stand_in)
 
         list(self._over(chunks, work))
 
