@@ -52,7 +52,7 @@ def test_stanc_takes_it_without_a_warning(tmp_path, name):
 @every_case
 @pytest.mark.parametrize("tuned", [False, True])
 def test_jags_runs_it_with_our_deviance(tmp_path, name, tuned, monkeypatch):
-    monkeypatch.setattr("bugsgen.targets.tuned._ROW", 50)
+    monkeypatch.setattr("bugsgen.targets.tuned_cells._ROW", 50)
     if CASES[name] is structure_cases:  # so that some traits are not centred
         monkeypatch.setattr("bugsgen.targets.centring._MANY_PERSONS", 0)
     result = collected(tmp_path, *case(name), "jags", tuned, burnin=20, draws=10)

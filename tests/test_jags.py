@@ -45,7 +45,7 @@ def test_code_is_as_reviewed(name, form):
 @pytest.mark.parametrize("form", [Literal, Tuned])
 @pytest.mark.parametrize("name", STRUCTURES)
 def test_deviance_equals_scipy(name, form, monkeypatch):
-    monkeypatch.setattr("bugsgen.targets.tuned._ROW", 50)
+    monkeypatch.setattr("bugsgen.targets.tuned_cells._ROW", 50)
     frame = simulated()
     sampler = chain(form, name, frame)
     sampler.warm_up(20)

@@ -132,7 +132,10 @@ class Seen(Expression):
 
 @dataclass(frozen=True)
 class Has(Expression):
-    """This is 1 where the person has an attribute, or is of a class, and else 0."""
+    """This is 1 where the person has an attribute, or is of a class, and else 0.
+
+    A predictor must not depend on an attribute that its item does not need: tuned JAGS reads 0 for that one.
+    """
 
     number: int
 

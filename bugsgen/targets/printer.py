@@ -25,12 +25,12 @@ from bugsgen.model.priors import (
     stated,
     unit_of,
 )
-from bugsgen.model.profiles import Attributes
 from bugsgen.model.side import Side
 from bugsgen.model.ties import columns_of
 from bugsgen.model.variable import Variable
 from bugsgen.rendering import number, render
 from bugsgen.targets.names import Names, power_node
+from bugsgen.targets.offered import cell_data, model_data, pool_data
 from bugsgen.targets.parts import Part, parts_of
 
 type Distribution = Normal | LogNormal | Gamma | Beta | HalfT | Dirichlet
@@ -246,49 +246,11 @@ class Printer(ABC):
 
     def offered(self) -> dict[str, Any]:
         """All the data that code may refer to."""
-        design, layout = self.design, self.layout
-        values = {
-            "N": len(design.group),
-            "I": len(layout.items),
-            "G": self.population.count,
-            "group": design.group + 1,
-        }
+        values = model_data(self.design)
         for part in self.parts:
-            name, cells = part.name, part.cells(design)
-            values |= {
-                f"N_{name}": len(cells),
-                f"{name}_person": cells.person + 1,
-                f"{name}_item": cells.item + 1,
-            }
-            values |= {f"{name}_group": design.group[cells.person] + 1}
-            values |= {name: cells.value} if part.is_observed else {}
-            values |= {f"{name}_{column}": each for column, each in cells.columns.items()}
-            if cells.occasion is not None:
-                values |= {
-                    f"{name}_occasion": cells.occasion + 1,
-                    f"{name}_sitting": design.data.sittings(cells) + 1,
-                }
-        values |= {f"q_{role.trait}": q.astype(int) for role, q in layout.loadings.items() if q.size}
-        for name, covariates in design.covariates.items():
-            values[f"P_{name}"] = covariates.shape[1]
-            values |= {} if name in design.data.cells else {f"X_{name}": covariates}
-            values[f"sd_beta_{name}"] = design.covariate_sd(f"beta_{name}")
-        for name in self.model.located:
-            location = layout.item_variables[name]
-            values |= {
-                f"{name}_is_free": location.free.astype(int),
-                f"{name}_fixed": np.nan_to_num(location.fixed),
-            }
+            values |= cell_data(self.design, part)
         for name, variable in self.independent.items():
-            stem = self.stem(name)
-            values |= {f"N_{stem}_free": variable.free.sum(), f"N_{stem}_fixed": len(variable.constants)}
-            values |= {f"{stem}_fixed": variable.constants, f"{stem}_at": variable.index + 1}
-            values |= {f"{name}_is_free": variable.free.astype(int)} if stem != name else {}
-        if isinstance(profiles := self.model.profiles, Attributes):
-            values["q_alpha"] = self.model.sides[0].needs(layout.items).astype(int)
-            values["profile_set"] = np.array(profiles.alike) + 1
-            values["profile_peers"] = np.bincount(profiles.alike)[list(profiles.alike)]
-        values |= {"pattern": profiles.patterns} if profiles else {}
+            values |= pool_data(name, self.stem(name), variable)
         return values
 
     def location_inits(self, start: Start) -> dict[str, np.ndarray]:

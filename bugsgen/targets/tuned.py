@@ -9,31 +9,23 @@ import numpy as np
 
 from bugsgen.likelihood.starts import Start
 from bugsgen.model.block import Block
-from bugsgen.model.expressions import Trait
 from bugsgen.model.priors import GAIN, LEAD, HalfT, LogNormal, Normal, PowerPrior, spell, unit_of
-from bugsgen.model.response_heads import Asymptotes, Bernoulli, Chance, Conjunctive, Cumulative, Softmax
+from bugsgen.model.response_heads import Asymptotes, Chance, Conjunctive, Softmax
 from bugsgen.model.side import Side
 from bugsgen.model.structure import Latent
 from bugsgen.model.time_heads import GammaTime, Weibull
 from bugsgen.model.variable import Variable
 from bugsgen.rendering import number
-from bugsgen.targets.bugs import Literal, precision
+from bugsgen.targets.bugs import precision
 from bugsgen.targets.bugs_cells import glm_approximates
 from bugsgen.targets.centring import non_centred
-from bugsgen.targets.parts import Part
 from bugsgen.targets.printer import Distribution
-
-_ROW = 1000  # cells
+from bugsgen.targets.tuned_cells import TunedCells
 
 
 def _is_outside_glm(block: Block) -> bool:
     is_curved = isinstance(block.head, Asymptotes | Chance | Conjunctive | Softmax | Weibull | GammaTime)
     return is_curved or block.has_parts or glm_approximates(block.head)
-
-
-def _sums(q: np.ndarray) -> list[tuple[float, ...]]:
-    """The distinct rows of a Q-matrix with cross-loadings. Items that share a row share its sum."""
-    return sorted(set(map(tuple, q.tolist())), reverse=True) if q.sum(axis=1).max() > 1 else []
 
 
 def _is_gamma(side: Side) -> bool:
@@ -48,11 +40,10 @@ class _TruncatedT:
     prior: HalfT
 
 
-class Tuned(Literal):
+class Tuned(TunedCells):
     """This prints the tuned form, which `fit` runs in JAGS."""
 
     template = "tuned.jags.j2"
-    cell = "r, j"
 
     @property
     def _is_all_in_glm(self) -> bool:
@@ -182,17 +173,6 @@ class Tuned(Literal):
             "precision": None if latent.is_factor else persons.precision(latent, k),
         }
 
-    def _sum_nodes(self, side: Side) -> dict[str, list[str]]:
-        """Each sum of traits that cells without slopes look up, with its terms."""
-        name, nodes = side.role.trait, {}
-        for occasion in self.population.times if f"{name}_column" in self.names.used else ():
-            n = "n" if occasion is None else f"n, {occasion + 1}"
-            for at, row in enumerate(_sums(self.layout.loadings[side.role]), 1):
-                nodes[f"{name}_sum[{n}, {at}]"] = [
-                    f"{self.in_cells(name)}[{n}, {k + 1}]" for k in np.flatnonzero(row)
-                ]
-        return nodes
-
     def _sweep_context(self, side: Side) -> dict[str, str]:
         slopes = side.blocks[0].traits[0].slopes
         loadings = slopes.name if slopes else self.use(f"q_{side.role.trait}")
@@ -214,51 +194,13 @@ class Tuned(Literal):
             "traits": traits,
             "centred": len(population.factors) - len(loose),
             "sums": {
-                node: terms for side in self.model.sides for node, terms in self._sum_nodes(side).items()
+                node: terms for side in self.model.sides for node, terms in self.sum_nodes(side).items()
             },
             "swept": {name: self._sweep_context(side) for name, side in self.swept.items()},
             "departure": self._departure,
             # The Wishart of the centred traits lacks the others' factors of the determinant of R.
             "g_shapes": [0.5 + (prior.df - len(loose)) / 2 * (at in loose) for at in population.factors],
         }
-
-    def trait(self, part: Part, side: Side, leaf: Trait) -> str:
-        # Look-ups in place of inprod, so that a cell depends only on the traits that it loads on.
-        name, q = side.role.trait, self.layout.loadings[side.role]
-        if leaf.dimension or len(side.measured) == 1:
-            return super().trait(part, side, leaf)
-        if leaf.slopes and _sums(q):
-            slots = range(1, int(q.sum(axis=1).max()) + 1)
-            columns = (self.entry(part, self.use(f"{name}_slot"), slot) for slot in slots)
-            return f"({' + '.join(self.term(part, side, leaf, column) for column in columns)})"
-        column = self.entry(part, self.use(f"{name}_column"), None)
-        return (
-            self.of_person(part, f"{name}_sum", column) if _sums(q) else self.term(part, side, leaf, column)
-        )
-
-    def has(self, part: Part, number: int) -> str:
-        """A cell looks up 0 for an attribute that its item does not need, so it is no child of that one."""
-        if self.model.classes:
-            return super().has(part, number)
-        return self.of_person(part, "alpha_padded", self.entry(part, self.use("alpha_slot"), number))
-
-    def density(self, part: Part, first: str, *others: str) -> list[str]:
-        y, j = part.name, self.cell
-        # Given the indicators, glm takes these cells. A fixed chance may be 0, which has no link.
-        if part.is_mixed and isinstance(part.head, Bernoulli) and self.independent["chance"].free.all():
-            link = part.head.link
-            linear = self.either(part, first, f"{link}(chance)")
-            return [f"{link}(P_{y}[{j}]) <- {linear}", f"{y}[{j}] ~ dbern(P_{y}[{j}])"]
-        if part.is_mixed:
-            return super().density(part, first, *others)
-        if isinstance(part.head, Softmax):  # JAGS normalises the odds itself
-            odds = ["1", *(f"exp({logit})" for logit in (first, *others))]
-            lines = [f"odds_{y}[{j}, {k}] <- {each}" for k, each in enumerate(odds, 1)]
-            return [*lines, f"{y}[{j}] ~ dcat(odds_{y}[{j}, ])"]
-        if not isinstance(part.head, Cumulative):
-            return super().density(part, first, *others)
-        cuts = [f"cut_{y}[{j}, {step}] <- -({offset})" for step, offset in enumerate(others, 1)]
-        return [*cuts, f"{y}[{j}] ~ dordered.{part.head.link}({first}, cut_{y}[{j}, ])"]
 
     def offered(self) -> dict[str, Any]:
         design, factors = self.design, self.population.factors
@@ -270,24 +212,7 @@ class Tuned(Literal):
             "trait_at": np.searchsorted(factors, self.order[: len(factors)]) + 1,
             "group_size": np.bincount(design.group),
         }
-        for role, q in ((role, q) for role, q in self.layout.loadings.items() if q.size):
-            sums, rows = _sums(q), map(tuple, q.tolist())
-            columns = [sums.index(row) if sums else row.index(1) for row in rows]
-            values[f"{role.trait}_column"] = np.array(columns) + 1
-            # An item's own dimensions come first. In a slot that it does not need, its slope is 0.
-            values[f"{role.trait}_slot"] = np.argsort(-q, axis=1, kind="stable") + 1
-        if attributes := self.model.sides[0].attributes:
-            needs = self.model.sides[0].needs(self.layout.items)
-            values["alpha_slot"] = np.where(needs, np.arange(len(attributes)), len(attributes)) + 1
-        offered = super().offered()
-        for part in self.parts:
-            name, kinds = part.name, ["person", "item", "group", "occasion", "zero", *part.columns]
-            starts = np.arange(0, offered[f"N_{name}"], _ROW)
-            counts = np.diff(starts, append=offered[f"N_{name}"])
-            values |= {f"R_{name}": np.array(len(counts)), f"N_{name}": counts}
-            for key in offered.keys() & {name, *(f"{name}_{kind}" for kind in kinds)}:
-                values[key] = np.resize(offered[key], (len(counts), counts[0]))  # the padding is never read
-        return offered | values
+        return super().offered() | values
 
     def inits(self, start: Start) -> dict[str, np.ndarray]:
         values = self.population_inits(start) | ({"raw": start.person[:, self.order]} if self.order else {})
