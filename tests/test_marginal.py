@@ -247,6 +247,7 @@ CASES = [
 @pytest.mark.parametrize(("cases", "name"), CASES)
 def test_it_agrees_with_nuts_on_data_that_the_model_does_not_fit(cases, name):
     model, data = cases.case(name, persons=200, misfit=True)
-    nuts, marginal = (bugsgen.fit(model, data, **LONG["nuts"] | keys) for keys in ({}, MARGINAL))
+    length = LONG["nuts"] | {"ess": 900}  # two such runs have the error that the comparison asks for
+    nuts, marginal = (bugsgen.fit(model, data, **length | keys) for keys in ({}, MARGINAL))
     print(marginal.attrs["form"], marginal.attrs["diagnosis"])
     assert_same_posterior(nuts, marginal)
