@@ -80,7 +80,11 @@ def table(name, persons=40, missing=0.1, seed=0, misfit=False):
 
 
 def case(name, **keys):
-    model, frame = bugsgen.parse(_HEAD + CASES[name][0]), table(name, **keys)
+    text = _HEAD + CASES[name][0]
+    if name == "twopl" and keys.get("misfit"):
+        # Among outliers, a speed with three items can absorb one item's error, and no engine mixes there.
+        text += "\nprior omega ~ lognormal(0.3, sd=0.15)"
+    model, frame = bugsgen.parse(text), table(name, **keys)
     return model, bugsgen.read_data(frame, model, item_file=FEATURES)
 
 
