@@ -130,6 +130,22 @@ LONG = {
 ROUGH = {"jags": LONG["jags"] | {"chains": 1, "ess": 160}, "nuts": LONG["nuts"] | {"chains": 1, "ess": 390}}
 
 
+def true_covariance(design, spreads):
+    """The line of a simulate block that gives every group these SDs, and correlations of 0.3."""
+    name = design.population.matrix
+    covariance = np.outer(spreads, spreads) * (0.3 + 0.7 * np.eye(len(spreads)))
+    return f"{name} = {np.broadcast_to(covariance, design.shapes[name]).tolist()}"
+
+
+def recovered(model, folder, **keys):
+    """A short study's coverage at each level, and how each person variable correlates with its truth."""
+    usual = {"engine": "nuts", "chains": 2, "burnin": 200, "workers": 1, "progress": False}
+    found = bugsgen.study(model, folder, **usual, **keys).recovery
+    coverage = found.groupby("level")["coverage"].mean()
+    print(coverage.to_dict())
+    return coverage, found.query("level == 'person'")["correlation"]
+
+
 def log_prior_of(prior, value):
     """SciPy's log density of a prior, at a parameter's values."""
     if isinstance(prior, Normal):

@@ -8,7 +8,16 @@ import pytest
 from behaviour_cases import CASES, ITEMS, case, cell_terms, log_likelihood, log_prior, omission_terms
 from nuts_density import density_gaps
 from structure_cases import as_table
-from support import ROUGH, as_reported, assert_same_posterior, marked_cases, result_from, start_draw
+from support import (
+    ROUGH,
+    as_reported,
+    assert_same_posterior,
+    marked_cases,
+    recovered,
+    result_from,
+    start_draw,
+    true_covariance,
+)
 
 import bugsgen
 from bugsgen.analysis.posterior import Posterior
@@ -132,9 +141,8 @@ def experiment(name, persons):
     lines = [f"{key} = {values.get(key, 'normal(0.2, sd=0.2)')}" for key in free]
     variances = [{"xi": 0.15, "dependence": 0.04}.get(key, 0.6) for key in model.hierarchy]
     spreads = [0.4 if "tau" in label else 1 for label in model.population.labels]
-    covariance = np.outer(spreads, spreads) * (0.3 + 0.7 * np.eye(len(spreads)))
     lines += [f"Sigma_item = {np.diag(variances).tolist()}"]
-    lines += [f"Sigma_person = {np.broadcast_to(covariance, settled.shapes['Sigma_person']).tolist()}"]
+    lines.append(true_covariance(settled, spreads))
     used = {term.column for term in model.person_terms + model.all_cell_terms}
     lines += [f"covariate({key}) = {value}" for key, value in COVARIATES.items() if key in used]
     return standalone(model) + f"simulate {{ persons = {persons}; missing = 0.1; {'; '.join(lines)} }}"
@@ -155,11 +163,8 @@ def test_simulated_data_are_read_back_and_suit_the_model(name, is_long, tmp_path
 @pytest.mark.slow
 @every_case
 def test_a_study_recovers_the_true_values(name, tmp_path):
-    keys = {"engine": "nuts", "chains": 2, "burnin": 200, "draws": 250, "workers": 1, "progress": False}
     model, seed = bugsgen.parse(experiment(name, 600)), list(CASES).index(name)
-    found = bugsgen.study(model, tmp_path, replications=3, seed=seed, **keys).recovery
-    coverage = found.groupby("level")["coverage"].mean()
-    print(name, coverage.to_dict())
+    coverage, correlations = recovered(model, tmp_path, replications=3, draws=250, seed=seed)
     assert coverage["person"] == pytest.approx(0.95, abs=0.025)
     assert coverage.min() >= 0.8
-    assert (found.query("level == 'person'")["correlation"] > 0.4).all()
+    assert (correlations > 0.4).all()

@@ -7,7 +7,15 @@ import pytest
 from family_cases import CASES, FEATURES, case, log_likelihood, table
 from nuts_density import density_gaps
 from scipy import stats
-from support import LONG, as_reported, assert_same_posterior, log_prior_of, start_draw
+from support import (
+    LONG,
+    as_reported,
+    assert_same_posterior,
+    log_prior_of,
+    recovered,
+    start_draw,
+    true_covariance,
+)
 
 import bugsgen
 from bugsgen.families import FAMILIES
@@ -128,8 +136,7 @@ def experiment(name, persons):
     lines += [f"var({key}) = {0.8 if key in ('theta', 'd') else 0.2}" for key in model.hierarchy]
     lines += ["cor(d, xi) = -0.3"] * (len(model.hierarchy) == 2)
     spreads = [1 if "theta" in trait else 0.5 for trait in model.population.labels]
-    covariance = np.outer(spreads, spreads) * (0.3 + 0.7 * np.eye(len(spreads)))
-    lines += [f"Sigma_person = {np.broadcast_to(covariance, settled.shapes['Sigma_person']).tolist()}"]
+    lines.append(true_covariance(settled, spreads))
     columns = {"ses": "normal(10, sd=1)", "sex": "F, M", "words": "3, 1, 2, 5, 4", "kind": "u, v"}
     lines += [f"covariate({key}) = {value}" for key, value in columns.items() if key in CASES[name][0]]
     return bugsgen.parse(standalone(model) + f"simulate {{ persons = {persons}; {'; '.join(lines)} }}")
@@ -146,11 +153,8 @@ def test_simulated_data_are_read_back_and_suit_the_model(name, tmp_path):
 @pytest.mark.slow
 @every_case
 def test_a_study_recovers_the_true_values(name, tmp_path):
-    keys = {"engine": "nuts", "chains": 2, "burnin": 200, "draws": 300, "workers": 1, "progress": False}
-    seed = list(CASES).index(name)
-    found = bugsgen.study(experiment(name, 600), tmp_path, replications=4, seed=seed, **keys).recovery
-    coverage = found.groupby("level")["coverage"].mean()
-    print(name, coverage.to_dict())
+    model, seed = experiment(name, 600), list(CASES).index(name)
+    coverage, correlations = recovered(model, tmp_path, replications=4, draws=300, seed=seed)
     assert coverage["person"] == pytest.approx(0.95, abs=0.02)
     assert coverage.min() >= 0.8
-    assert (found.query("level == 'person'")["correlation"] > 0.4).all()
+    assert (correlations > 0.4).all()

@@ -7,7 +7,16 @@ import pytest
 from nuts_density import density_gaps
 from profile_cases import CASES, HEAD, by_profile, case, chances, log_likelihood, log_prior, table
 from scipy import special
-from support import ROUGH, as_reported, assert_same_posterior, marked_cases, result_from, start_draw
+from support import (
+    ROUGH,
+    as_reported,
+    assert_same_posterior,
+    marked_cases,
+    recovered,
+    result_from,
+    start_draw,
+    true_covariance,
+)
 
 import bugsgen
 from bugsgen.analysis.convergence import PAPER, diagnose
@@ -208,8 +217,7 @@ def experiment(name, persons):
         lines.append(f"{key} = {value}")
     lines += [f"Sigma_item = {(0.15 * np.eye(len(model.hierarchy))).tolist()}"] * bool(model.hierarchy)
     if spreads := [0.4 if "tau" in label else 1 for label in model.population.labels]:
-        covariance = np.outer(spreads, spreads) * (0.3 + 0.7 * np.eye(len(spreads)))
-        lines += [f"Sigma_person = {np.broadcast_to(covariance, settled.shapes['Sigma_person']).tolist()}"]
+        lines.append(true_covariance(settled, spreads))
     return bugsgen.parse(standalone(model) + f"simulate {{ persons = {persons}; {'; '.join(lines)} }}")
 
 
@@ -223,15 +231,11 @@ def test_simulated_data_are_read_back_and_suit_the_model(name, tmp_path):
 @pytest.mark.slow
 @every_case
 def test_a_study_recovers_the_true_values(name, tmp_path):
-    keys = {"engine": "nuts", "chains": 2, "burnin": 200, "draws": 250, "workers": 1, "progress": False}
-    found = bugsgen.study(
-        experiment(name, 1000), tmp_path, replications=3, seed=list(CASES).index(name), **keys
-    ).recovery
-    coverage = found.groupby("level")["coverage"].mean()
-    print(name, coverage.to_dict())
+    model, seed = experiment(name, 1000), list(CASES).index(name)
+    coverage, correlations = recovered(model, tmp_path, replications=3, draws=250, seed=seed)
     assert coverage["person"] >= 0.925
     assert coverage.min() >= 0.8
-    assert (found.query("level == 'person'")["correlation"] > 0.3).all()
+    assert (correlations > 0.3).all()
 
 
 @pytest.mark.slow

@@ -19,7 +19,16 @@ from structure_cases import (
     predictor,
     table,
 )
-from support import LONG, as_reported, assert_same_posterior, marked_cases, result_from, start_draw
+from support import (
+    LONG,
+    as_reported,
+    assert_same_posterior,
+    marked_cases,
+    recovered,
+    result_from,
+    start_draw,
+    true_covariance,
+)
 from test_targets import execute, require, stanc
 
 import bugsgen
@@ -188,10 +197,7 @@ def experiment(name, persons):
     lines += ["cor(d, xi) = -0.3"] * (len(model.hierarchy) == 2)
     usual = np.array([1 if "theta" in label else 0.4 for label in population.labels]) / population.reaches
     spreads = usual[population.factors]
-    covariance = np.outer(spreads, spreads) * (0.3 + 0.7 * np.eye(len(spreads)))
-    lines += [
-        f"{population.matrix} = {np.broadcast_to(covariance, settled.shapes[population.matrix]).tolist()}"
-    ]
+    lines.append(true_covariance(settled, spreads))
     used = {term.column for term in model.person_terms + model.all_cell_terms}
     lines += [f"covariate({key}) = {value}" for key, value in COVARIATES.items() if key in used]
     return standalone(model) + f"simulate {{ persons = {persons}; missing = 0.1; {'; '.join(lines)} }}"
@@ -212,16 +218,13 @@ def test_simulated_data_are_read_back_and_suit_the_model(name, is_long, tmp_path
 @pytest.mark.slow
 @every_case
 def test_a_study_recovers_the_true_values(name, tmp_path):
-    keys = {"engine": "nuts", "chains": 2, "burnin": 200, "draws": 300, "workers": 1, "progress": False}
     # With fewer persons, the prior shrinks these cases' weak traits; docs/structures.md says how far.
     persons = 3000 if name in ("testlet", "varying", "varying_slopes") else 400
     model, seed = bugsgen.parse(experiment(name, persons)), list(CASES).index(name)
-    found = bugsgen.study(model, tmp_path, replications=4, seed=seed, **keys).recovery
-    coverage = found.groupby("level")["coverage"].mean()
-    print(name, coverage.to_dict())
+    coverage, correlations = recovered(model, tmp_path, replications=4, draws=300, seed=seed)
     assert coverage["person"] == pytest.approx(0.95, abs=0.02)
     assert coverage.min() >= 0.8
-    assert (found.query("level == 'person'")["correlation"] > 0.25).all()
+    assert (correlations > 0.25).all()
 
 
 _SHAPES = """
