@@ -137,10 +137,12 @@ def true_covariance(design, spreads):
     return f"{name} = {np.broadcast_to(covariance, design.shapes[name]).tolist()}"
 
 
-def recovered(model, folder, **keys):
+def recovered(model, folder, unidentified=(), **keys):
     """A short study's coverage at each level, and how each person variable correlates with its truth."""
     usual = {"engine": "nuts", "chains": 2, "burnin": 200, "workers": 1, "progress": False}
     found = bugsgen.study(model, folder, **usual, **keys).recovery
+    print(found.query("level == 'person'")[["parameter", "coverage"]])
+    found = found[~found["parameter"].isin(unidentified)]
     coverage = found.groupby("level")["coverage"].mean()
     print(coverage.to_dict())
     return coverage, found.query("level == 'person'")["correlation"]

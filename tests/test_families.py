@@ -92,13 +92,30 @@ def log_prior(design, draw):
 @pytest.mark.parametrize("name", quick("groups", "covariates", "anchored"))
 @pytest.mark.telling
 def test_the_nuts_density_is_the_models_after_a_change_of_variables(name, monkeypatch):
+    check_density(name, monkeypatch)
+
+
+def test_so_is_that_in_the_coordinates_for_few_persons(monkeypatch):
+    check_density("covariates", monkeypatch, few_persons=True)
+
+
+@pytest.mark.slow
+@pytest.mark.telling
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_free_slopes_mix_with_a_dozen_persons():
+    keys = {"engine": "nuts", "chains": 1, "draws": 1000, "seed": 1, "progress": False}
+    result = bugsgen.fit(*case("covariates", persons=12), **keys)
+    assert bugsgen.summary(result)["ess_bulk"].min() > 200
+
+
+def check_density(name, monkeypatch, few_persons=False):
     design = design_for(*case(name, persons=12, missing=0.05))
 
     def log_joint(draw):
         frame = table(name, persons=12, missing=0.05)
         return log_likelihood(name, frame, as_reported(design, draw)).sum() + log_prior(design, draw)
 
-    assert np.ptp(density_gaps(design, log_joint, monkeypatch)) < 1e-3
+    assert np.ptp(density_gaps(design, log_joint, monkeypatch, few_persons)) < 1e-3
 
 
 _TELLING = ("poisson", "many_trials", "graded", "anchored")
@@ -154,7 +171,12 @@ def test_simulated_data_are_read_back_and_suit_the_model(name, tmp_path):
 @every_case
 def test_a_study_recovers_the_true_values(name, tmp_path):
     model, seed = experiment(name, 600), list(CASES).index(name)
-    coverage, correlations = recovered(model, tmp_path, replications=4, draws=300, seed=seed)
+    # With many trials, the items' errors are nearly all the sample's mean ability, so they miss together.
+    replications = 24 if name == "many_trials" else 4
+    unidentified = ["theta[b]"] if name == "one_item" else []  # its variance is the prior's, as `check` warns
+    coverage, correlations = recovered(
+        model, tmp_path, unidentified, replications=replications, draws=300, seed=seed
+    )
     assert coverage["person"] == pytest.approx(0.95, abs=0.02)
     assert coverage.min() >= 0.8
     assert (correlations > 0.4).all()

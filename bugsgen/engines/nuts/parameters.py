@@ -24,6 +24,8 @@ from bugsgen.model.arrays import Array, Values
 from bugsgen.model.dependence import DEPENDENCE
 from bugsgen.model.priors import PER_SD, Normal, unit_of
 
+_FEW_PERSONS = 100
+
 
 class Coordinates:
     """These are the parts of one vector, the position, that stands for all parameters but the persons."""
@@ -132,8 +134,11 @@ class Parameters:
         """The log of what each column of a variable's coordinates is multiplied by, if it is.
 
         Where only the priors set a scale, the coordinates are the slopes, means and coefficients as they
-        are reported, since those are what the likelihood sees.
+        are reported, since those are what the likelihood sees. With few persons the prior has more say, and
+        it would make a funnel of those coordinates, so they stay in its own units.
         """
+        if len(self.design.group) < _FEW_PERSONS:
+            return None
         population, own = self.population, self.population.of_group(self.values, 0)
         scales = [scale for scale in self.design.layout.scales if name in scale.powers]
         if name in population.parameters:  # the traits' variances follow from these, so a factor's must serve
