@@ -12,7 +12,7 @@ from bugsgen.likelihood.starts import starts
 def density_gaps(design, log_joint, monkeypatch, few_persons=False):
     """The difference of the two at a few points, which is constant if they agree."""
     if not few_persons:  # a small design stands for a large one
-        monkeypatch.setattr(parameters, "_FEW_PERSONS", 0)
+        monkeypatch.setattr(nuts_density, "_FEW_PERSONS", 0)
     points, layout = starts(design, 3, seed=1), design.layout
     density, rows, hierarchy = nuts_density.Density(design, points[0]), [], parameters.Parameters._hierarchy
 

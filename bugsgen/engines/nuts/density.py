@@ -18,12 +18,16 @@ from bugsgen.likelihood.starts import Start
 from bugsgen.model.arrays import Array, Values
 from bugsgen.model.family import ENGAGEMENT
 
+_FEW_PERSONS = 100
+
 
 class Density:
     """This is the log posterior as a function of one vector, the position, and the way back to variables."""
 
     def __init__(self, design: Design, guess: Start) -> None:
-        self.design, self.space = design, Coordinates(design, guess)
+        self.design = design
+        # With few persons the prior has more say, and it makes a funnel of slopes in the units of results.
+        self.space = Coordinates(design, guess, in_prior_units=len(design.group) < _FEW_PERSONS)
         self.partition = self.space.partition
         self.redrawn_shape = self.partition.noise, len(design.group)
         self.size = self.space.size + self.partition.remaining * len(design.group)

@@ -24,14 +24,12 @@ from bugsgen.model.arrays import Array, Values
 from bugsgen.model.dependence import DEPENDENCE
 from bugsgen.model.priors import PER_SD, Normal, unit_of
 
-_FEW_PERSONS = 100
-
 
 class Coordinates:
     """These are the parts of one vector, the position, that stands for all parameters but the persons."""
 
-    def __init__(self, design: Design, guess: Start) -> None:
-        self.design = design
+    def __init__(self, design: Design, guess: Start, *, in_prior_units: bool = False) -> None:
+        self.design, self.in_prior_units = design, in_prior_units
         self.partition = Partition(design.model)
         # The factors in the order of their coordinates: as the partition has them, and then the hidden ones.
         rank = np.argsort(np.concatenate([self.partition.order, self.partition.hidden]))
@@ -134,10 +132,9 @@ class Parameters:
         """The log of what each column of a variable's coordinates is multiplied by, if it is.
 
         Where only the priors set a scale, the coordinates are the slopes, means and coefficients as they
-        are reported, since those are what the likelihood sees. With few persons the prior has more say, and
-        it would make a funnel of those coordinates, so they stay in its own units.
+        are reported, since those are what the likelihood sees.
         """
-        if len(self.design.group) < _FEW_PERSONS:
+        if self.space.in_prior_units:
             return None
         population, own = self.population, self.population.of_group(self.values, 0)
         scales = [scale for scale in self.design.layout.scales if name in scale.powers]
