@@ -123,8 +123,8 @@ def assert_same_posterior(first, second, error=0.05):
 
 # Long enough for that comparison.
 LONG = {
-    "jags": {"chains": 2, "ess": 550, "max_minutes": 20, "seed": 1, "progress": False},
-    "nuts": {"engine": "nuts", "chains": 2, "ess": 1600, "max_minutes": 20, "seed": 1, "progress": False},
+    "jags": {"chains": 2, "ess": 550, "seed": 1, "progress": False},
+    "nuts": {"engine": "nuts", "chains": 2, "ess": 1600, "seed": 1, "progress": False},
 }
 # And for one at an error of 0.1, where Gibbs steps would take ten minutes to halve that.
 ROUGH = {"jags": LONG["jags"] | {"chains": 1, "ess": 160}, "nuts": LONG["nuts"] | {"chains": 1, "ess": 390}}
