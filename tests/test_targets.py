@@ -190,6 +190,8 @@ def fitted(name):
 @pytest.mark.parametrize("to", TARGETS)
 def test_a_collected_run_agrees_with_fit(tmp_path, to, name):
     burnin, thin = {"nimble": (5000, 150), "stan": (500, 2)}.get(to, (1000, 32))
+    if name == "ma_us":  # steps of one node at a time are slow over the variances of two short scales
+        thin = {"nimble": 400, "stan": 2}.get(to, 50)
     theirs = run(tmp_path, to, name, simulated(persons=40), seed=1, burnin=burnin, draws=2000, thin=thin)
     assert_same_posterior(theirs, fitted(name))
 
