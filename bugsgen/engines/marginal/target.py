@@ -110,10 +110,22 @@ class Target:
         self.show("checking the draws")
         approximation, distance, points = self.approximation, self.approximation.distance, self._points()
         if self.is_exact:
-            return Accuracy(approximation.error_of_rule(points, self._level, self._correction), 0, 0)
+            typical = approximation.error_of_rule(points, self._level, self._correction)
+            return Accuracy(max(typical, self._mean_error()), 0, 0)
         miss = approximation.miss_of_expansion(points)
         shift = distance.shift if miss < _FARTHEST else max(miss, distance.shift)
         return Accuracy(approximation.integration_error, shift, distance.stretch)
+
+    def _mean_error(self) -> float:
+        """The largest shift by a finer rule, as a mean over all the last draws, at two standard errors.
+
+        A few draws can miss an error that lies in a tail, as that of a variance which the data hardly bound.
+        """
+        approximation = self.approximation
+        points = np.array([approximation.posterior.point(each) for each in self._latest])
+        shifts = approximation.shifts(approximation.lack(points, self._level) - self._correction)
+        bounds = abs(shifts.mean(axis=0)) + 2 * shifts.std(axis=0) / np.sqrt(len(points))
+        return float(np.nan_to_num(bounds.max(), nan=np.inf))
 
     def improve(self, accuracy: Accuracy) -> bool:
         """Go on to a density that is closer, if there is one that `max_minutes` allows."""
